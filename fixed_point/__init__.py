@@ -1,0 +1,1 @@
+"""Fixed-point formats, arithmetic, look-up tables and the random generator."""

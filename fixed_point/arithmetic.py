@@ -1,0 +1,92 @@
+"""Scalar fixed-point operations on 64-bit integers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from numba import types
+from numba.extending import intrinsic
+
+from prizma.fixed_point.formats import DITHER_BITS
+from prizma.fixed_point.jit import kernel
+from prizma.fixed_point.tables import (
+    COARSE_LOG_FRACTION,
+    LOG_FRACTION,
+    LOG_INDEX_BITS,
+    LOG_TABLE,
+    TANH_INPUT,
+    TANH_TABLE,
+)
+
+_TANH_LOWEST, _TANH_HIGHEST = TANH_INPUT.lowest, TANH_INPUT.highest
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _leading_zeros(_typing: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.ctlz(arguments[0], context.get_constant(types.boolean, False))
+
+    return types.int64(types.int64), emit
+
+
+@kernel
+def bit_length(value: int) -> int:
+    """`int.bit_length` of a value that is not negative."""
+    zeros: int = _leading_zeros(value)
+    return 64 - zeros
+
+
+@kernel
+def clamp(value: int, lowest: int, highest: int) -> int:
+    return min(max(value, lowest), highest)
+
+
+@kernel
+def saturate(value: int, bits: int) -> int:
+    """The nearest value that a signed word of `bits` bits holds."""
+    return clamp(value, -(1 << (bits - 1)), (1 << (bits - 1)) - 1)
+
+
+@kernel
+def scale_dither(dither: int, shift: int) -> int:
+    """What to add before dropping `shift` bits, for a dither of DITHER_BITS fraction bits."""
+    return (dither << shift) >> DITHER_BITS
+
+
+@kernel
+def round_dithered(value: int, shift: int, dither: int) -> int:
+    """floor(value / 2**shift + dither)."""
+    return (value + scale_dither(dither, shift)) >> shift
+
+
+@kernel
+def round_nearest(value: int, shift: int) -> int:
+    """value / 2**shift, with ties going up."""
+    return (value + ((1 << shift) >> 1)) >> shift
+
+
+@kernel
+def _split(value: int, mantissa_bits: int) -> tuple[int, int]:
+    """The position of the leading one, and the bits after it. Zero counts as one."""
+    exponent = bit_length(value | 1) - 1
+    return exponent, ((value << mantissa_bits) >> exponent) & ((1 << mantissa_bits) - 1)
+
+
+@kernel
+def log2(value: int) -> int:
+    """log2 with LOG_FRACTION fraction bits, within 0.008, for values below 2**56."""
+    exponent, mantissa = _split(value, LOG_INDEX_BITS)
+    return (exponent << LOG_FRACTION) + int(LOG_TABLE[mantissa])
+
+
+@kernel
+def coarse_log2(value: int) -> int:
+    """log2 with COARSE_LOG_FRACTION fraction bits and no table: at most 0.21 too low."""
+    exponent, mantissa = _split(value, COARSE_LOG_FRACTION)
+    return (exponent << COARSE_LOG_FRACTION) + mantissa
+
+
+@kernel
+def tanh(value: int) -> int:
+    """From TANH_INPUT's scale to TANH_OUTPUT. The curve is flat beyond the table."""
+    return int(TANH_TABLE[clamp(value, _TANH_LOWEST, _TANH_HIGHEST) - _TANH_LOWEST])

@@ -1,0 +1,18 @@
+"""How kernels are compiled."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Kernels allocate nothing, and counting references to their arrays would cost more than the arithmetic.
+OPTIONS: dict[str, Any] = {"_nrt": False, "nogil": True, "error_model": "numpy"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` into whichever kernel calls it. Python can call it too."""
+    return cast(Function, numba.njit(forceinline=True, no_cfunc_wrapper=True, **OPTIONS)(function))

@@ -1,0 +1,1 @@
+"""The bit-exact streaming learner, and the streams and metrics that it is judged on."""

@@ -1,0 +1,145 @@
+"""The golden model: one row at a time, in integers. For each row, in this order:
+
+1. Scale it, and let every expert measure it.
+2. The gate picks the expert that answers.
+3. If it has a label, the phase detector decides who learns it, and that update joins a queue.
+4. If it has a label, the update that was queued `update_delay` labelled rows ago is applied.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from prizma import fixed_point
+from prizma import rule as constants
+from prizma.config import Config
+from prizma.fixed_point import generator
+from prizma.fixed_point.jit import OPTIONS, kernel
+from prizma.frames import RESULT, Labels, RawRows, Results, Saturations
+from prizma.golden_model.error_neurons import Activity, measure
+from prizma.golden_model.front_end import scale_row
+from prizma.golden_model.gate import NOBODY, best_expert, compete, is_novel, surprise_of
+from prizma.golden_model.head import classify, queue_head_update, update_head
+from prizma.golden_model.phase_detector import Decision, decide
+from prizma.golden_model.plasticity import update_recogniser
+from prizma.golden_model.synapses import copy
+from prizma.patterns import Patterns, patterns
+from prizma.rule import HeadAction, Role, Rule, derive
+from prizma.state import State, Words
+
+_xorshift = kernel(generator.xorshift)
+
+
+class Workspace(NamedTuple):
+    row: Words  # ends in the head's bias input
+    activity: Activity
+    energies: Words
+    volumes: Words
+    hidden: Words
+    logits: Words
+
+
+def _workspace(rule: Rule) -> Workspace:
+    def words(count: int) -> Words:
+        return np.zeros(count, np.int32)
+
+    row = words(rule.features + 1)
+    row[-1] = rule.bias_input
+    activity = Activity(words(rule.features), words(rule.latents), np.zeros(rule.features, np.int64))
+    return Workspace(row, activity, words(rule.experts), words(rule.experts), words(rule.hidden), words(rule.classes))
+
+
+@kernel
+def _route(rule: Rule, state: State, label: int, space: Workspace) -> Decision:
+    """Choose who learns a labelled row, and queue its recogniser's update."""
+    group, slot = label if rule.groups > 1 else 0, state.cursor[0]
+    decision = decide(rule, state, group, compete(rule, state, group, space.energies), space.energies)
+    state.last_winner[group] = state.pending_expert[slot] = expert = decision.expert
+    state.pending_age[slot] = min(decision.age, (1 << rule.memory_shift) + 1)
+    noise = (state.level[expert] >> constants.LEVEL_SHIFT) - space.volumes[expert]
+    state.pending_noise[slot] = noise if decision.age > 1 else 0
+    copy(state.pending_row[slot], space.row)
+    return decision
+
+
+@kernel
+def _process(
+    rule: Rule, fixed: Patterns, state: State, space: Workspace, rows: RawRows, labels: Labels, results: Results
+) -> tuple[int, int, int]:
+    front_end = recogniser = head = 0
+    for index in range(len(rows)):
+        result, label = results[index], labels[index]
+        front_end += scale_row(rule, fixed, state, rows[index], space.row)
+        for expert in range(rule.experts):
+            # The core measures unused experts too, but their zero weights saturate nothing.
+            if state.role[expert] != Role.UNUSED:
+                energy, volume, saturations = measure(rule, fixed, state, expert, space.row, space.activity)
+                space.energies[expert], space.volumes[expert] = energy, volume
+                recogniser += saturations
+
+        best = best_expert(rule, state, space.energies)
+        result["surprise"] = surprise = 0 if best == NOBODY else surprise_of(state, best, space.energies)
+        result["novel"] = best == NOBODY or is_novel(state, best, surprise)
+        best, labelled = max(best, 0), label < rule.classes
+        decision = _route(rule, state, label, space) if labelled else Decision(best, 0, HeadAction.NONE.value, False)
+        result["full"] = decision.full
+        if rule.hidden:
+            result["expert"] = decision.expert
+            result["label"] = classify(rule, state, decision.expert, space.row, space.hidden, space.logits)
+        else:
+            result["expert"], result["label"] = best, best // rule.group_size
+        if not labelled:
+            continue
+
+        if rule.hidden:
+            action = decision.head_action
+            queue_head_update(rule, state, decision.expert, action, label, space.row, space.hidden, space.logits)
+        state.cursor[0] = oldest = state.cursor[0] + 1 if state.cursor[0] + 1 < rule.slots else 0
+        state.generator[0] = _xorshift(state.generator[0])
+        dither = state.generator[0] & rule.random_mask | rule.fixed_dither
+        recogniser += update_recogniser(rule, fixed, state, oldest, dither, space.activity)
+        if rule.hidden:
+            head += update_head(rule, fixed, state, oldest, dither)
+    return front_end, recogniser, head
+
+
+@cache
+def _compiled() -> Callable[..., tuple[int, int, int]]:
+    """Numba's cache misses changes in other files, but it does key on a closure's values: so close over the sources."""
+    folders = Path(__file__).parent, Path(fixed_point.__file__).parent, Path(constants.__file__).parent
+    sources = b"".join(path.read_bytes() for folder in folders for path in sorted(folder.glob("*.py")))
+    version = int(hashlib.sha256(sources).hexdigest()[:15], 16)
+
+    def process(
+        rule: Rule, fixed: Patterns, state: State, space: Workspace, rows: RawRows, labels: Labels, results: Results
+    ) -> tuple[int, int, int]:
+        _ = version
+        return _process(rule, fixed, state, space, rows, labels, results)
+
+    compiled: Callable[..., tuple[int, int, int]] = numba.njit(cache=True, **OPTIONS)(process)
+    return compiled
+
+
+class GoldenCore:
+    """The reference `Backend`. It works on `state` in place."""
+
+    def __init__(self, config: Config, state: State) -> None:
+        self._rule, self._patterns, self._state = derive(config), patterns(config), state
+
+    def process(self, rows: RawRows, labels: Labels) -> tuple[Results, Saturations]:
+        results, space = np.zeros(len(rows), RESULT), _workspace(self._rule)
+        counts = _compiled()(self._rule, self._patterns, self._state, space, rows, labels, results)
+        return results, Saturations(*counts)
+
+    def read_state(self) -> State:
+        return self._state
+
+    def write_state(self, state: State) -> None:
+        self._state = state

@@ -1,0 +1,90 @@
+"""The winner-take-all gate. The least bid wins, and ties go to the lowest index.
+
+surprise = energy - level
+bid = energy + surprise / 4
+
+Every expert bids for the answer. Those of a labelled row's group also compete to learn it, with a handicap.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from prizma import rule as constants
+from prizma.fixed_point.jit import kernel
+from prizma.rule import Role, Rule
+from prizma.state import State, Words
+
+NOBODY = -1
+
+
+class Contest(NamedTuple):
+    """The outcome within one group. Each expert named here may be NOBODY."""
+
+    winner: int
+    recruit: int  # the challenger or provisional expert
+    vacancy: int  # the first free expert
+    vacancies: int
+
+
+@kernel
+def surprise_of(state: State, expert: int, energies: Words) -> int:
+    return int(energies[expert] - (state.level[expert] >> constants.LEVEL_SHIFT))
+
+
+@kernel
+def bid_of(state: State, expert: int, energies: Words) -> int:
+    return int(energies[expert] + (surprise_of(state, expert, energies) >> constants.SURPRISE_SHIFT))
+
+
+@kernel
+def is_novel(state: State, expert: int, surprise: int) -> bool:
+    spread = state.spread[expert] >> constants.LEVEL_SHIFT
+    return bool(surprise > constants.NOVELTY_SPREADS * spread + constants.NOVELTY_MARGIN)
+
+
+@kernel
+def is_young(rule: Rule, state: State, expert: int) -> bool:
+    return bool(state.age[expert] < rule.young_rows and state.role[expert] <= Role.ACTIVE)
+
+
+@kernel
+def best_expert(rule: Rule, state: State, energies: Words) -> int:
+    best, least = NOBODY, 0
+    for expert in range(rule.experts):
+        if state.role[expert] > Role.CHALLENGER:
+            bid = bid_of(state, expert, energies)
+            if best == NOBODY or bid < least:
+                best, least = expert, bid
+    return best
+
+
+@kernel
+def compete(rule: Rule, state: State, group: int, energies: Words) -> Contest:
+    """Pick the expert that learns the row. A young one wins outright; a long absence counts against the rest."""
+    winner = recruit = vacancy = NOBODY
+    vacancies = least = 0
+    for expert in range(group * rule.group_size, (group + 1) * rule.group_size):
+        role = state.role[expert]
+        if role < Role.CHALLENGER:
+            vacancy = vacancy if vacancies else expert
+            vacancies += 1
+            state.absence[expert] = 0
+            continue
+        if role <= Role.PROVISIONAL:
+            recruit = expert
+        if expert == state.last_winner[group]:
+            state.absence[expert] = max(0, state.absence[expert] - constants.ABSENCE_REFUND)
+        else:
+            state.absence[expert] = min(constants.MAX_ABSENCE, state.absence[expert] + 1)
+
+        bid = bid_of(state, expert, energies)
+        if role == Role.CHALLENGER:
+            bid += state.balance[group] >> constants.BALANCE_SHIFT
+        else:
+            bid += state.absence[expert] << constants.ABSENCE_SHIFT
+        if is_young(rule, state, expert):
+            bid -= 1 << 32
+        if winner == NOBODY or bid < least:
+            winner, least = expert, bid
+    return Contest(winner, recruit, vacancy, vacancies)

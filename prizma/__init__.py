@@ -1,0 +1,22 @@
+"""Prizma: an on-chip continual learner for FPGAs."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from prizma.config import Config
+from prizma.errors import ConfigError, PrizmaError
+
+if TYPE_CHECKING:
+    from prizma.estimator import PrizmaClassifier
+
+__all__ = ["Config", "ConfigError", "PrizmaClassifier", "PrizmaError"]
+
+
+def __getattr__(name: str) -> Any:
+    # scikit-learn and Numba take a second to import, and most commands need neither.
+    if name == "PrizmaClassifier":
+        from prizma.estimator import PrizmaClassifier
+
+        return PrizmaClassifier
+    raise AttributeError(f"module 'prizma' has no attribute {name!r}")

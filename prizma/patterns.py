@@ -1,0 +1,44 @@
+"""The constant arrays that a `Config` implies: a recruit's first weights, the head's feedback, and tables."""
+
+from __future__ import annotations
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from prizma.config import Config
+from prizma.fixed_point.formats import Format
+from prizma.fixed_point.generator import random_signs
+from prizma.fixed_point.tables import root_table
+from prizma.rule import MAX_PRECISION, OCTAVE, derive
+
+
+class Patterns(NamedTuple):
+    encoder: NDArray[np.int32]  # latents x features
+    decoder: NDArray[np.int32]  # latents x features, drawn apart from the encoder
+    hidden: NDArray[np.int32]  # hidden x (features + 1)
+    output: NDArray[np.int32]  # classes x hidden, in line with the feedback
+    feedback: NDArray[np.int32]  # classes x hidden, +1 or -1 for good
+    volume: NDArray[np.int32]  # what each precision adds to the energy: its share of the log determinant
+    curve: NDArray[np.int16]  # the front end's square root
+
+
+@lru_cache(maxsize=16)
+def patterns(config: Config) -> Patterns:
+    rule = derive(config)
+    unit = 1 / math.sqrt(config.features)
+    recogniser = max(1, Format(config.weight_bits, config.weight_fraction).word(unit / 4))
+    hidden = max(1, Format(config.head_bits, config.head_bits - 2).word(unit / 2))
+    feedback = random_signs(4, config.classes, config.hidden)
+    return Patterns(
+        encoder=recogniser * random_signs(1, config.latents, config.features),
+        decoder=recogniser * random_signs(2, config.latents, config.features),
+        hidden=hidden * random_signs(3, config.hidden, config.features + 1),
+        output=Format(config.head_bits, rule.logit_shift).word(1 / 8) * feedback,
+        feedback=feedback,
+        volume=np.rint(np.arange(MAX_PRECISION + 1) * OCTAVE / config.features).astype(np.int32),
+        curve=root_table(Format(config.input_bits, config.input_fraction)),
+    )

@@ -1,0 +1,88 @@
+"""Named configurations. Each fits itself to the number of features and classes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from prizma.errors import ConfigError, unknown
+
+
+@dataclass(frozen=True)
+class Preset:
+    """`values` are `Config` fields. Its sizes are upper bounds, which small inputs lower."""
+
+    values: dict[str, Any] = field(default_factory=dict)
+    experts_per_class: tuple[int, int] | None = None  # least and most, while sharing out `experts`
+
+
+_IMAGE = {"features": 784, "classes": 10, "scaling": "image", "input_bits": 10, "input_fraction": 7, "noise_shift": 8}
+
+PRESETS = {
+    "sensor": Preset({"features": 32, "classes": 7, "experts": 30, "latents": 12, "lanes": 5}, (2, 6)),
+    "paper": Preset(
+        {
+            "features": 24,
+            "classes": 8,
+            "experts": 7,
+            "latents": 8,
+            "stage_latents": 8,
+            "hidden": 40,
+            "granularity": "domain",
+            "input_bits": 12,
+            "noise_shift": 3,
+            "memory_shift": 8,
+            "probation_rows": 768,
+            "alarm_slack": 0.0,
+            "plasticity_window": True,
+            "load_balancing": True,
+            "lanes": 5,
+            "head_lanes": 10,
+        }
+    ),
+    "image": Preset(
+        {**_IMAGE, "experts": 10, "latents": 8, "weight_bits": 16, "weight_fraction": 16, "lanes": 8}, (1, 4)
+    ),
+    "image-domains": Preset(
+        {**_IMAGE, "experts": 60, "latents": 3, "weight_bits": 10, "weight_fraction": 11, "lanes": 16}, (2, 6)
+    ),
+    "tiny": Preset(
+        {
+            "features": 16,
+            "classes": 10,
+            "experts": 10,
+            "latents": 2,
+            "input_bits": 9,
+            "input_fraction": 5,
+            "weight_bits": 12,
+            "weight_fraction": 10,
+            "step_bits": 14,
+            "update_delay": 1,
+            "noise_shift": 6,
+            "memory_shift": 8,
+        },
+        (1, 4),
+    ),
+}
+
+
+def preset_values(name: str, overrides: dict[str, Any]) -> dict[str, Any]:
+    """The `Config` fields of a preset, with `overrides` taken as they are and the other sizes fitted to them."""
+    if name.lower() not in PRESETS:
+        raise ConfigError(unknown("preset", name, PRESETS))
+    preset = PRESETS[name.lower()]
+    values = preset.values | overrides
+
+    def limit(key: str, bound: int) -> None:
+        if key in values and key not in overrides:
+            values[key] = max(1, min(values[key], bound))
+
+    if preset.experts_per_class and "experts" not in overrides:
+        least, most = preset.experts_per_class
+        values["experts"] = values["classes"] * max(least, min(most, values["experts"] // values["classes"]))
+    # A recogniser with nearly as many latents as features learns the identity, and then recognises anything.
+    limit("latents", values["features"] * 3 // 4)
+    limit("stage_latents", values["latents"])
+    limit("lanes", values["features"])
+    limit("head_lanes", values.get("hidden", 0))
+    return values

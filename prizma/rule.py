@@ -1,0 +1,179 @@
+"""The constants of the learning rule, and the integers that a `Config` implies. Model and RTL both read these."""
+
+from __future__ import annotations
+
+import math
+from enum import IntEnum
+from functools import cache
+from typing import NamedTuple
+
+from prizma.config import Config
+from prizma.fixed_point.formats import Rounding, ceil_log2
+from prizma.fixed_point.tables import COARSE_LOG_FRACTION, LOG_FRACTION, TANH_INPUT, TANH_OUTPUT
+
+# Front end
+RAW_BITS = 16
+GAIN_FRACTION = 12
+
+# Recogniser
+MAX_PRECISION = 15  # a latent's square is shifted right by at most this much in the energy
+POWER_FRACTION = 12  # at most
+POWER_BITS = 32  # at most
+STEP_HEADROOM = 1  # steps lie within +-2**STEP_HEADROOM
+LATENT_WEIGHT = 0.85  # scales the latents' share of the energy
+
+# Gate. Energies, levels and surprises are in octaves (log2), with LOG_FRACTION fraction bits.
+OCTAVE = 1 << LOG_FRACTION
+LEVEL_SHIFT = 8  # levels and spreads average over at most 2**LEVEL_SHIFT rows, and keep that many more bits
+LEVEL_WARM_UP = 4  # they forget the past entirely until an expert's age has more bits than this
+SURPRISE_SHIFT = 2  # a bid is the energy plus the surprise shifted by this
+SURPRISE_CLIP = 2 * OCTAVE
+NOVELTY_SPREADS = 3
+NOVELTY_MARGIN = OCTAVE // 4
+MAX_ABSENCE = 64
+ABSENCE_REFUND = 4
+ABSENCE_SHIFT = 1  # so a long absence costs half an octave
+BALANCE_SHIFT = 2  # a balance has this many more fraction bits than a bid
+BALANCE_LIMIT = OCTAVE << BALANCE_SHIFT
+BALANCE_PER_WIN = 7  # and each loss takes 1 off, so a balance holds still at one win in eight
+CHALLENGE_MARGIN = BALANCE_LIMIT * 3 // 8
+MAX_AGE = (1 << 16) - 1
+
+# Head
+ERROR_FRACTION = TANH_OUTPUT.fraction + 1
+CONFLICT_ERROR = (9 << ERROR_FRACTION) // 10
+MARGIN_SHIFT = TANH_OUTPUT.fraction - TANH_INPUT.fraction + 1  # sigmoid(a) = (1 + tanh(a / 2)) / 2
+ANNEAL_SHIFT = 11  # the rate first halves at an age of 2**ANNEAL_SHIFT, and again whenever the age doubles
+MAX_ANNEAL = MAX_AGE.bit_length() - ANNEAL_SHIFT
+OUTPUT_RATE_SHIFT = 4
+SLOPE_EDGES = (128, 204, 240)  # |tanh| at which its slope is taken as 1/2, 1/4 and 0
+FLAT_SLOPE = len(SLOPE_EDGES)
+
+
+class Role(IntEnum):
+    """Where an expert is in its life. Those from CHALLENGER on take part in the gate."""
+
+    UNUSED = 0  # its weights are all zero
+    ERASED = 1  # free again
+    CHALLENGER = 2  # on trial to split an expert's rows; it answers no unlabelled row
+    PROVISIONAL = 3  # recruited on an alarm, and dropped if the stream leaves early
+    ACTIVE = 4
+    CONSOLIDATED = 5  # its recogniser is fixed, while its head still learns
+    FROZEN = 6  # by the user: nothing learns
+
+
+class HeadAction(IntEnum):
+    NONE = 0
+    LEARN = 1
+    RESET = 2
+
+
+class Rule(NamedTuple):
+    """Integers only, so that compiled kernels can take it whole."""
+
+    features: int
+    classes: int
+    experts: int
+    groups: int  # sets of experts that compete for a labelled row: one for each class, or one in all
+    group_size: int
+    latents: int
+    stage_latents: int
+    hidden: int
+    slots: int  # in the rings of pending updates
+
+    input_bits: int
+    curved: int
+    mean_bits: int
+    mean_shift: int  # fraction bits that a mean has beyond an input
+    error_bits: int
+    latent_bits: int
+    weight_bits: int
+    weight_fraction: int
+    energy_floor: int
+
+    memory_shift: int
+    power_bits: int
+    power_shift: int  # from a latent's square to its power
+    peak_exponent: int  # from twice the bit length of the largest error to a bound on the step's divisor
+    least_exponent: int
+    step_scale: int
+    update_shift: int
+    precision_offset: int
+    random_mask: int
+    fixed_dither: int
+
+    young_rows: int
+    probation_rows: int
+    mastery_rows: int
+    alarm_threshold: int
+    alarm_slack: int
+    plasticity_window: int
+    load_balancing: int
+
+    head_bits: int
+    bias_input: int
+    hidden_shift: int
+    logit_shift: int
+    hidden_update_shift: int
+    output_update_shift: int
+    head_closes: int
+    conflict_limit: int
+
+
+@cache
+def derive(config: Config) -> Rule:
+    fraction, feature_bits = config.input_fraction, ceil_log2(config.features)
+    groups = config.classes if config.granularity == "class" else 1
+    mean_bits = max(config.weight_bits, config.input_bits)
+    # A latent sums over the features, so it grows as their square root.
+    latent_bits = min(config.input_bits + (feature_bits + 1) // 2, fraction + 10)
+    power_shift = max(0, 2 * fraction - POWER_FRACTION)
+    step_fraction = config.step_bits - 1 - STEP_HEADROOM
+    hidden_fraction, output_fraction = config.head_bits - 2, config.head_bits - 4
+    head_step_fraction = ERROR_FRACTION + MAX_ANNEAL
+    precision_offset = math.log2(LATENT_WEIGHT / config.features) - power_shift - 0.5
+    return Rule(
+        features=config.features,
+        classes=config.classes,
+        experts=config.experts,
+        groups=groups,
+        group_size=config.experts // groups,
+        latents=config.latents,
+        stage_latents=config.stage_latents,
+        hidden=config.hidden,
+        slots=config.update_delay + 1,
+        input_bits=config.input_bits,
+        curved=int(config.scaling == "image"),
+        mean_bits=mean_bits,
+        mean_shift=mean_bits - config.input_bits,
+        error_bits=config.input_bits + 1,
+        latent_bits=latent_bits,
+        weight_bits=config.weight_bits,
+        weight_fraction=config.weight_fraction,
+        energy_floor=config.features << (2 * fraction - config.noise_shift),
+        memory_shift=config.memory_shift,
+        power_bits=min(POWER_BITS, 2 * latent_bits - power_shift + config.memory_shift),
+        power_shift=power_shift,
+        peak_exponent=feature_bits - 5 + (ceil_log2(config.stage_latents) + 1) // 2,
+        least_exponent=2 * (fraction - STEP_HEADROOM),
+        step_scale=step_fraction + fraction,
+        update_shift=step_fraction + fraction - config.weight_fraction,
+        precision_offset=round(precision_offset * 2**COARSE_LOG_FRACTION),
+        random_mask=Rounding(config.rounding).random_mask,
+        fixed_dither=Rounding(config.rounding).fixed_dither,
+        young_rows=config.young_rows,
+        probation_rows=config.probation_rows,
+        mastery_rows=config.mastery_rows,
+        alarm_threshold=round(config.alarm_threshold * OCTAVE),
+        alarm_slack=round(config.alarm_slack * OCTAVE),
+        plasticity_window=int(config.plasticity_window),
+        load_balancing=int(config.load_balancing),
+        head_bits=config.head_bits,
+        bias_input=1 << fraction,
+        hidden_shift=fraction + hidden_fraction - TANH_INPUT.fraction,
+        logit_shift=output_fraction,
+        hidden_update_shift=head_step_fraction + feature_bits + 1 + fraction - hidden_fraction,
+        output_update_shift=head_step_fraction + OUTPUT_RATE_SHIFT + TANH_OUTPUT.fraction - output_fraction,
+        head_closes=int(config.mastery_rows > 0),
+        conflict_limit=config.conflict_limit,
+    )

@@ -1,0 +1,144 @@
+"""Every word that the core stores, by name, with its shape and format."""
+
+from __future__ import annotations
+
+import math
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from prizma import rule as constants
+from prizma.config import Config
+from prizma.fixed_point.formats import Format
+from prizma.fixed_point.generator import GENERATOR_BITS, seed_state
+from prizma.fixed_point.tables import LOG_FRACTION, TANH_OUTPUT
+from prizma.rule import HeadAction, Role, derive
+
+ENERGY = Format(7 + LOG_FRACTION, LOG_FRACTION, signed=False)
+SURPRISE = Format(ENERGY.bits + 1, LOG_FRACTION)
+COUNTER = Format(32, signed=False)
+
+Words = NDArray[Any]
+
+
+class State(NamedTuple):
+    """The learner's whole memory. After a reset every word is zero."""
+
+    # Front end
+    gain: Words
+    offset: Words
+    # Recognisers
+    mean: Words
+    encoder: Words
+    decoder: Words
+    power: Words  # leaky sum of each latent's square
+    precision: Words
+    # Gate, for each expert
+    role: Words
+    age: Words  # rows that its recogniser has learned
+    level: Words  # mean energy of those rows
+    spread: Words  # their mean distance from the level
+    absence: Words
+    # Gate, for each group
+    alarm: Words
+    balance: Words
+    settled: Words  # the last challenger failed
+    last_winner: Words
+    # Heads
+    hidden: Words
+    output: Words
+    head_age: Words
+    conflict: Words
+    # Updates that wait their turn, in rings that `cursor` indexes
+    cursor: Words
+    generator: Words
+    pending_row: Words
+    pending_expert: Words
+    pending_age: Words  # 0 for no update, 1 for a recruit's first row
+    pending_noise: Words
+    head_row: Words
+    head_slope: Words
+    head_activity: Words
+    head_action: Words
+    head_expert: Words
+    head_label: Words
+    head_rival: Words
+    head_step: Words
+
+    def copy(self) -> State:
+        return State(*(words.copy() for words in self))
+
+
+class Region(NamedTuple):
+    shape: tuple[int, ...]
+    format: Format
+
+    @property
+    def bits(self) -> int:
+        return math.prod(self.shape) * self.format.bits
+
+
+@cache
+def regions(config: Config) -> dict[str, Region]:
+    """The shape and format of each field of `State`. A core without heads has no rows in theirs."""
+    rule = derive(config)
+    features, experts, latents, hidden, slots = rule.features, rule.experts, rule.latents, rule.hidden, rule.slots
+    heads, head_slots = (experts, slots) if hidden else (0, 0)
+    count = Format.counting_to
+    row, weight = Format(rule.input_bits, config.input_fraction), Format(rule.weight_bits, rule.weight_fraction)
+    expert, label, age = count(experts - 1), count(rule.classes - 1), count(constants.MAX_AGE)
+    return {
+        "gain": Region((features,), Format(constants.RAW_BITS, constants.GAIN_FRACTION)),
+        "offset": Region((features,), Format(2 * constants.RAW_BITS - constants.GAIN_FRACTION, row.fraction)),
+        "mean": Region((experts, features), Format(rule.mean_bits, row.fraction + rule.mean_shift)),
+        "encoder": Region((experts, latents, features), weight),
+        "decoder": Region((experts, latents, features), weight),
+        "power": Region((experts, latents), Format(rule.power_bits, 2 * row.fraction - rule.power_shift, False)),
+        "precision": Region((experts, latents), count(constants.MAX_PRECISION)),
+        "role": Region((experts,), count(max(Role))),
+        "age": Region((experts,), age),
+        "level": Region((experts,), count(ENERGY.highest << constants.LEVEL_SHIFT)),
+        "spread": Region((experts,), count(constants.SURPRISE_CLIP << constants.LEVEL_SHIFT)),
+        "absence": Region((experts,), count(constants.MAX_ABSENCE)),
+        "alarm": Region((rule.groups,), count(rule.alarm_threshold)),
+        "balance": Region((rule.groups,), Format(constants.BALANCE_LIMIT.bit_length() + 1)),
+        "settled": Region((rule.groups,), count(1)),
+        "last_winner": Region((rule.groups,), expert),
+        "hidden": Region((heads, hidden, features + 1), Format(rule.head_bits, rule.head_bits - 2)),
+        "output": Region((heads, rule.classes, hidden), Format(rule.head_bits, rule.logit_shift)),
+        "head_age": Region((heads,), age),
+        "conflict": Region((heads,), count(rule.conflict_limit)),
+        "cursor": Region((1,), count(slots - 1)),
+        "generator": Region((1,), Format(GENERATOR_BITS, signed=False)),
+        "pending_row": Region((slots, features), row),
+        "pending_expert": Region((slots,), expert),
+        "pending_age": Region((slots,), count((1 << rule.memory_shift) + 1)),
+        "pending_noise": Region((slots,), SURPRISE),
+        "head_row": Region((head_slots, features + 1), row),
+        "head_slope": Region((head_slots, hidden), count(constants.FLAT_SLOPE)),
+        "head_activity": Region((head_slots, hidden), TANH_OUTPUT),
+        "head_action": Region((head_slots,), count(max(HeadAction))),
+        "head_expert": Region((head_slots,), expert),
+        "head_label": Region((head_slots,), label),
+        "head_rival": Region((head_slots,), label),
+        "head_step": Region((head_slots,), Format(constants.ERROR_FRACTION + constants.MAX_ANNEAL, signed=False)),
+    }
+
+
+def state_bits(config: Config) -> int:
+    return sum(region.bits for region in regions(config).values())
+
+
+def fresh_state(config: Config, seed: int = 0) -> State:
+    """A state that has learned nothing. Its gains are zero until it is calibrated."""
+    # Every config gives the same dtypes, so one compiled kernel serves them all.
+    state = State(
+        **{
+            name: np.zeros(region.shape, np.int64 if name in ("power", "generator") else np.int32)
+            for name, region in regions(config).items()
+        }
+    )
+    state.generator[0] = seed_state(seed)
+    return state

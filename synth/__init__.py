@@ -1,0 +1,1 @@
+"""From the core to a bitstream with Yosys and nextpnr."""
