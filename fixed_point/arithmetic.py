@@ -12,8 +12,10 @@ from prizma.fixed_point.jit import kernel
 from prizma.fixed_point.tables import (
     COARSE_LOG_FRACTION,
     LOG_FRACTION,
-    LOG_INDEX_BITS,
     LOG_TABLE,
+    MANTISSA_BITS,
+    ROOT_FRACTION,
+    ROOT_TABLE,
     TANH_INPUT,
     TANH_TABLE,
 )
@@ -75,7 +77,7 @@ def _split(value: int, mantissa_bits: int) -> tuple[int, int]:
 @kernel
 def log2(value: int) -> int:
     """log2 with LOG_FRACTION fraction bits, within 0.008, for values below 2**56."""
-    exponent, mantissa = _split(value, LOG_INDEX_BITS)
+    exponent, mantissa = _split(value, MANTISSA_BITS)
     return (exponent << LOG_FRACTION) + int(LOG_TABLE[mantissa])
 
 
@@ -84,6 +86,13 @@ def coarse_log2(value: int) -> int:
     """log2 with COARSE_LOG_FRACTION fraction bits and no table: at most 0.21 too low."""
     exponent, mantissa = _split(value, COARSE_LOG_FRACTION)
     return (exponent << COARSE_LOG_FRACTION) + mantissa
+
+
+@kernel
+def root(value: int) -> int:
+    """The square root of a value that is not negative, within 0.4% and one unit."""
+    exponent, mantissa = _split(value, MANTISSA_BITS)
+    return (int(ROOT_TABLE[(exponent & 1) << MANTISSA_BITS | mantissa]) << (exponent >> 1)) >> ROOT_FRACTION
 
 
 @kernel

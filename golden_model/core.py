@@ -62,7 +62,7 @@ def _route(rule: Rule, state: State, label: int, space: Workspace) -> Decision:
     group, slot = label if rule.groups > 1 else 0, state.cursor[0]
     decision = decide(rule, state, group, compete(rule, state, group, space.energies), space.energies)
     state.last_winner[group] = state.pending_expert[slot] = expert = decision.expert
-    state.pending_age[slot] = min(decision.age, (1 << rule.memory_shift) + 1)
+    state.pending_age[slot] = min(decision.age, rule.oldest_age)
     noise = (state.level[expert] >> constants.LEVEL_SHIFT) - space.volumes[expert]
     state.pending_noise[slot] = noise if decision.age > 1 else 0
     copy(state.pending_row[slot], space.row)
@@ -76,7 +76,7 @@ def _process(
     front_end = recogniser = head = 0
     for index in range(len(rows)):
         result, label = results[index], labels[index]
-        front_end += scale_row(rule, fixed, state, rows[index], space.row)
+        front_end += scale_row(rule, state, rows[index], space.row)
         for expert in range(rule.experts):
             # The core measures unused experts too, but their zero weights saturate nothing.
             if state.role[expert] != Role.UNUSED:

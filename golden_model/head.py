@@ -9,7 +9,7 @@ hidden += rate error (feedback[label] - feedback[rival]) slope(h) [x, 1]^T
 from __future__ import annotations
 
 from prizma import rule as constants
-from prizma.fixed_point.arithmetic import bit_length, round_nearest, tanh
+from prizma.fixed_point.arithmetic import round_nearest, tanh
 from prizma.fixed_point.jit import kernel
 from prizma.golden_model.synapses import copy, dot, nudge
 from prizma.patterns import Patterns
@@ -27,6 +27,14 @@ def classify(rule: Rule, state: State, expert: int, row: Words, activity: Words,
         logits[label] = dot(state.output[expert, label], activity) >> rule.logit_shift
         best = label if logits[label] > logits[best] else best
     return best
+
+
+@kernel
+def _edges_passed(value: int, edges: tuple[int, ...]) -> int:
+    passed = 0
+    for edge in edges:
+        passed += value >= edge
+    return passed
 
 
 @kernel
@@ -49,7 +57,7 @@ def queue_head_update(
     for other in range(rule.classes):
         rival = other if other != label and logits[other] > logits[rival] else rival
     error = (1 << (constants.ERROR_FRACTION - 1)) + tanh((logits[rival] - logits[label]) >> constants.MARGIN_SHIFT)
-    anneal = bit_length(state.head_age[expert] >> constants.ANNEAL_SHIFT)
+    anneal = _edges_passed(state.head_age[expert], constants.ANNEAL_AGES)
     if action == HeadAction.RESET:
         state.head_age[expert] = state.conflict[expert] = 0
     elif action == HeadAction.LEARN and not _mature(rule, state, expert, error):
@@ -60,10 +68,8 @@ def queue_head_update(
     state.head_step[slot] = (error << constants.MAX_ANNEAL) >> anneal
     copy(state.head_row[slot], row)
     copy(state.head_activity[slot], activity)
-    half, quarter, flat = constants.SLOPE_EDGES
     for unit in range(rule.hidden):
-        size = abs(activity[unit])
-        state.head_slope[slot, unit] = int(size >= half) + int(size >= quarter) + int(size >= flat)
+        state.head_slope[slot, unit] = _edges_passed(abs(activity[unit]), constants.SLOPE_EDGES)
 
 
 @kernel

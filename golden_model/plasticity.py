@@ -1,11 +1,11 @@
 """How a recogniser learns one row. Each synapse sees only its own latent and its own error neuron.
 
 mean += (x - mean) / age
-power += z^2                      (leaking once the age passes 2^memory_shift)
+power += z^2 - power / age        (the leak forgets what the latent saw before the stages ahead of it settled)
 encoder += (z / power) e^T,  decoder += (z / power) e^T,  with e the error that the stage leaves
 precision = log2(latent variance / noise variance)
 
-Divisors are rounded to powers of two.
+Divisors are rounded to powers of two, and the age stops short of 2^(memory_shift + 1).
 """
 
 from __future__ import annotations
@@ -62,9 +62,7 @@ def update_recogniser(rule: Rule, patterns: Patterns, state: State, slot: int, d
         saturations += explain(rule, state, expert, first, activity)
         for unit in range(first, min(first + rule.stage_latents, rule.latents)):
             latent, power = activity.latent[unit], state.power[expert, unit]
-            if age > 1 << rule.memory_shift:
-                power -= power >> rule.memory_shift
-            exact = power + ((latent * latent) >> rule.power_shift)
+            exact = power - (power >> age_shift) + ((latent * latent) >> rule.power_shift)
             state.power[expert, unit] = power = min(exact, (1 << rule.power_bits) - 1)
             saturations += power != exact
             state.precision[expert, unit] = clamp((coarse_log2(power) - noise) >> COARSE_LOG_FRACTION, 0, MAX_PRECISION)

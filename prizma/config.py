@@ -37,7 +37,7 @@ class Config:
     stage_latents: int = _number(1, 64, 1)
     hidden: int = _number(0, 256, 0)
     granularity: str = _choice("class", "domain")
-    scaling: str = _choice("per-feature", "image")
+    scaling: str = _choice("per-feature", "linear", "image")
 
     input_bits: int = _number(6, 16, 13)
     input_fraction: int = _number(3, 11, 8)
@@ -48,8 +48,8 @@ class Config:
     rounding: str = _choice(Rounding.STOCHASTIC.value, Rounding.NEAREST.value, Rounding.FLOOR.value)
 
     update_delay: int = _number(1, 8, 3)
-    noise_shift: int = _number(0, 16, 8)
-    memory_shift: int = _number(4, 12, 10)
+    noise_shift: int = _number(0, 16, 10)
+    memory_shift: int = _number(4, 12, 12)
     young_rows: int = _number(16, 4096, 32)
     probation_rows: int = _number(0, 16384, 0)
     mastery_rows: int = _number(0, 65535, 8192)

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from prizma.config import Config
 from prizma.fixed_point.formats import Format
 from prizma.fixed_point.generator import random_signs
-from prizma.fixed_point.tables import root_table
 from prizma.rule import MAX_PRECISION, OCTAVE, derive
 
 
@@ -23,7 +22,6 @@ class Patterns(NamedTuple):
     output: NDArray[np.int32]  # classes x hidden, in line with the feedback
     feedback: NDArray[np.int32]  # classes x hidden, +1 or -1 for good
     volume: NDArray[np.int32]  # what each precision adds to the energy: its share of the log determinant
-    curve: NDArray[np.int16]  # the front end's square root
 
 
 @lru_cache(maxsize=16)
@@ -37,8 +35,7 @@ def patterns(config: Config) -> Patterns:
         encoder=recogniser * random_signs(1, config.latents, config.features),
         decoder=recogniser * random_signs(2, config.latents, config.features),
         hidden=hidden * random_signs(3, config.hidden, config.features + 1),
-        output=Format(config.head_bits, rule.logit_shift).word(1 / 8) * feedback,
+        output=Format(config.head_bits, rule.logit_shift).word(1 / 2) * feedback,
         feedback=feedback,
         volume=np.rint(np.arange(MAX_PRECISION + 1) * OCTAVE / config.features).astype(np.int32),
-        curve=root_table(Format(config.input_bits, config.input_fraction)),
     )

@@ -29,6 +29,7 @@ PRESETS = {
             "stage_latents": 8,
             "hidden": 40,
             "granularity": "domain",
+            "scaling": "linear",
             "input_bits": 12,
             "noise_shift": 3,
             "memory_shift": 8,

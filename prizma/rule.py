@@ -20,7 +20,7 @@ MAX_PRECISION = 15  # a latent's square is shifted right by at most this much in
 POWER_FRACTION = 12  # at most
 POWER_BITS = 32  # at most
 STEP_HEADROOM = 1  # steps lie within +-2**STEP_HEADROOM
-LATENT_WEIGHT = 0.85  # scales the latents' share of the energy
+POWER_PER_ROW = 0.5  # the leak leaves about this share of each row's square in a power
 
 # Gate. Energies, levels and surprises are in octaves (log2), with LOG_FRACTION fraction bits.
 OCTAVE = 1 << LOG_FRACTION
@@ -43,8 +43,9 @@ MAX_AGE = (1 << 16) - 1
 ERROR_FRACTION = TANH_OUTPUT.fraction + 1
 CONFLICT_ERROR = (9 << ERROR_FRACTION) // 10
 MARGIN_SHIFT = TANH_OUTPUT.fraction - TANH_INPUT.fraction + 1  # sigmoid(a) = (1 + tanh(a / 2)) / 2
-ANNEAL_SHIFT = 11  # the rate first halves at an age of 2**ANNEAL_SHIFT, and again whenever the age doubles
-MAX_ANNEAL = MAX_AGE.bit_length() - ANNEAL_SHIFT
+# The rate halves at each of these ages: twice to settle a young head, and three times as it nears MAX_AGE.
+ANNEAL_AGES = (1 << 10, 4 << 10, 48 << 10, 56 << 10, 60 << 10)
+MAX_ANNEAL = len(ANNEAL_AGES)
 OUTPUT_RATE_SHIFT = 4
 SLOPE_EDGES = (128, 204, 240)  # |tanh| at which its slope is taken as 1/2, 1/4 and 0
 FLAT_SLOPE = len(SLOPE_EDGES)
@@ -82,7 +83,8 @@ class Rule(NamedTuple):
     slots: int  # in the rings of pending updates
 
     input_bits: int
-    curved: int
+    curves: int  # whether the front end has its square root
+    root_shift: int
     mean_bits: int
     mean_shift: int  # fraction bits that a mean has beyond an input
     error_bits: int
@@ -91,7 +93,7 @@ class Rule(NamedTuple):
     weight_fraction: int
     energy_floor: int
 
-    memory_shift: int
+    oldest_age: int  # beyond which a recogniser's rates fall no further
     power_bits: int
     power_shift: int  # from a latent's square to its power
     peak_exponent: int  # from twice the bit length of the largest error to a bound on the step's divisor
@@ -131,7 +133,7 @@ def derive(config: Config) -> Rule:
     step_fraction = config.step_bits - 1 - STEP_HEADROOM
     hidden_fraction, output_fraction = config.head_bits - 2, config.head_bits - 4
     head_step_fraction = ERROR_FRACTION + MAX_ANNEAL
-    precision_offset = math.log2(LATENT_WEIGHT / config.features) - power_shift - 0.5
+    precision_offset = math.log2(POWER_PER_ROW / config.features) - power_shift - 0.5
     return Rule(
         features=config.features,
         classes=config.classes,
@@ -143,7 +145,8 @@ def derive(config: Config) -> Rule:
         hidden=config.hidden,
         slots=config.update_delay + 1,
         input_bits=config.input_bits,
-        curved=int(config.scaling == "image"),
+        curves=int(config.scaling != "linear"),
+        root_shift=fraction + 1,
         mean_bits=mean_bits,
         mean_shift=mean_bits - config.input_bits,
         error_bits=config.input_bits + 1,
@@ -151,7 +154,7 @@ def derive(config: Config) -> Rule:
         weight_bits=config.weight_bits,
         weight_fraction=config.weight_fraction,
         energy_floor=config.features << (2 * fraction - config.noise_shift),
-        memory_shift=config.memory_shift,
+        oldest_age=(2 << config.memory_shift) - 1,
         power_bits=min(POWER_BITS, 2 * latent_bits - power_shift + config.memory_shift),
         power_shift=power_shift,
         peak_exponent=feature_bits - 5 + (ceil_log2(config.stage_latents) + 1) // 2,

@@ -10,12 +10,16 @@ from numpy.typing import NDArray
 
 from prizma.config import Config
 from prizma.errors import DataError
+from prizma.fixed_point.formats import ceil_div
 from prizma.frames import RAW, RawRows
 from prizma.rule import GAIN_FRACTION
 from prizma.state import State
 
 _WORDS_PER_UNIT = 512  # at least, which leaves words room for 32 units on either side of zero
 _NEAR_ZERO = 8  # units
+_MOST_ROWS = 20_000
+_TAIL = 0.002
+_SKEW = 1.0
 
 Floats = NDArray[np.float64]
 
@@ -29,22 +33,33 @@ class Scaling:
 
     centre: Floats
     unit: Floats
+    curved: NDArray[np.bool_]  # features that then take a square root
 
     @classmethod
     def calibrate(cls, config: Config, rows: NDArray[Any]) -> Scaling:
-        lowest, highest = rows.min(axis=0).astype(float), rows.max(axis=0).astype(float)
-        varies = highest > lowest
+        rows = rows[:: ceil_div(len(rows), _MOST_ROWS)].astype(float)
+        lowest, highest = rows.min(axis=0), rows.max(axis=0)
+        half_range = highest / 2 - lowest / 2
+        varies = half_range > 0
         if not varies.any():
             count = "1 sample" if len(rows) == 1 else f"{len(rows)} identical samples"
             raise DataError(f"cannot set the input scaling from {count}: call calibrate() with rows that vary")
         if config.scaling == "image":
             shared = np.ones(config.features)
-            return cls(shared * lowest.min(), shared * (highest.max() / 2 - lowest.min() / 2))
-        # Dividing by the largest value first keeps squares from overflowing or vanishing.
-        size = np.where(varies, np.maximum(-lowest, highest), 1.0)
-        deviation = (rows / size).std(axis=0) * size
-        unit = np.where(varies, deviation, np.median(deviation[varies]))
-        return cls(np.where(varies, (rows / size).mean(axis=0) * size, lowest), unit)
+            return cls(shared * lowest.min(), shared * (highest.max() / 2 - lowest.min() / 2), shared > 0)
+
+        # A stray reading must not set a feature's scale, unless such readings are all that the feature has.
+        low, high = np.quantile(rows, [_TAIL, 1 - _TAIL], axis=0, method="nearest")
+        low, high = np.where(high > low, low, lowest), np.where(high > low, high, highest)
+        # Working from 0 to 2 keeps powers from overflowing or vanishing.
+        size = np.where(varies, high / 2 - low / 2, 1.0)
+        rows = rows.clip(low, high) / size - low / size
+        mean, deviation = rows.mean(axis=0), rows.std(axis=0)
+        skewed = ((rows - mean) ** 3).mean(axis=0) > _SKEW * deviation**3
+        curved = skewed & varies & (config.scaling != "linear")
+        unit = np.where(curved, 2 * np.sqrt(rows).var(axis=0), deviation) * size
+        centre = low + np.where(curved, 0.0, mean * size)
+        return cls(centre, np.where(varies, unit, np.median(unit[varies])), curved)
 
     @property
     def resolution(self) -> Floats:
@@ -63,5 +78,5 @@ class Scaling:
     def install(self, config: Config, state: State) -> None:
         """Set the front end's gains and offsets."""
         gain = np.rint(self.resolution / self.unit * 2.0 ** (config.input_fraction + GAIN_FRACTION))
-        state.gain[:] = gain
+        state.gain[:], state.curved[:] = gain, self.curved[: len(state.curved)]
         state.offset[:] = np.rint((self.centre - self.origin) / self.resolution * gain / 2**GAIN_FRACTION)

@@ -29,6 +29,7 @@ class State(NamedTuple):
     # Front end
     gain: Words
     offset: Words
+    curved: Words
     # Recognisers
     mean: Words
     encoder: Words
@@ -82,7 +83,7 @@ class Region(NamedTuple):
 
 @cache
 def regions(config: Config) -> dict[str, Region]:
-    """The shape and format of each field of `State`. A core without heads has no rows in theirs."""
+    """The shape and format of each field of `State`. Parts that a config leaves out have no rows."""
     rule = derive(config)
     features, experts, latents, hidden, slots = rule.features, rule.experts, rule.latents, rule.hidden, rule.slots
     heads, head_slots = (experts, slots) if hidden else (0, 0)
@@ -92,6 +93,7 @@ def regions(config: Config) -> dict[str, Region]:
     return {
         "gain": Region((features,), Format(constants.RAW_BITS, constants.GAIN_FRACTION)),
         "offset": Region((features,), Format(2 * constants.RAW_BITS - constants.GAIN_FRACTION, row.fraction)),
+        "curved": Region((features * rule.curves,), count(1)),
         "mean": Region((experts, features), Format(rule.mean_bits, row.fraction + rule.mean_shift)),
         "encoder": Region((experts, latents, features), weight),
         "decoder": Region((experts, latents, features), weight),
@@ -114,7 +116,7 @@ def regions(config: Config) -> dict[str, Region]:
         "generator": Region((1,), Format(GENERATOR_BITS, signed=False)),
         "pending_row": Region((slots, features), row),
         "pending_expert": Region((slots,), expert),
-        "pending_age": Region((slots,), count((1 << rule.memory_shift) + 1)),
+        "pending_age": Region((slots,), count(rule.oldest_age)),
         "pending_noise": Region((slots,), SURPRISE),
         "head_row": Region((head_slots, features + 1), row),
         "head_slope": Region((head_slots, hidden), count(constants.FLAT_SLOPE)),
