@@ -8,16 +8,13 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 import numba
 import numpy as np
 
-from prizma import fixed_point
 from prizma import rule as constants
 from prizma.config import Config
 from prizma.fixed_point import generator
@@ -32,6 +29,7 @@ from prizma.golden_model.plasticity import update_recogniser
 from prizma.golden_model.synapses import copy
 from prizma.patterns import Patterns, patterns
 from prizma.rule import HeadAction, Role, Rule, derive
+from prizma.sources import source_digest
 from prizma.state import State, Words
 
 _xorshift = kernel(generator.xorshift)
@@ -113,9 +111,7 @@ def _process(
 @cache
 def _compiled() -> Callable[..., tuple[int, int, int]]:
     """Numba's cache misses changes in other files, but it does key on a closure's values: so close over the sources."""
-    folders = Path(__file__).parent, Path(fixed_point.__file__).parent, Path(constants.__file__).parent
-    sources = b"".join(path.read_bytes() for folder in folders for path in sorted(folder.glob("*.py")))
-    version = int(hashlib.sha256(sources).hexdigest()[:15], 16)
+    version = int(source_digest("golden_model"), 16)
 
     def process(
         rule: Rule, fixed: Patterns, state: State, space: Workspace, rows: RawRows, labels: Labels, results: Results

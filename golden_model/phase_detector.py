@@ -32,9 +32,15 @@ def _clip(surprise: int) -> int:
 
 
 @kernel
+def _start_record(state: State, expert: int, role: Role, age: int) -> None:
+    state.role[expert], state.age[expert] = role.value, age
+    state.level[expert] = state.spread[expert] = 0
+
+
+@kernel
 def _recruit(state: State, group: int, expert: int, role: Role) -> Decision:
-    state.role[expert], state.age[expert] = role.value, 1
-    state.level[expert] = state.spread[expert] = state.alarm[group] = state.balance[group] = 0
+    _start_record(state, expert, role, 1)
+    state.alarm[group] = state.balance[group] = 0
     return Decision(expert, 1, HeadAction.RESET.value, False)
 
 
@@ -63,10 +69,11 @@ def _judge_recruit(rule: Rule, state: State, group: int, contest: Contest) -> bo
     recruit, won = contest.recruit, contest.winner == contest.recruit
     challenger = state.role[recruit] == Role.CHALLENGER
     balance = state.balance[group] + (constants.BALANCE_PER_WIN if won else -1)
-    state.balance[group] = balance = min(balance, constants.BALANCE_LIMIT if challenger else 0)
+    state.balance[group] = balance = clamp(balance, -constants.BALANCE_LIMIT, constants.BALANCE_LIMIT * challenger)
     due = won and state.age[recruit] >= rule.probation_rows * (2 if challenger else 1)
-    if balance < -constants.BALANCE_LIMIT or (due and challenger and balance <= constants.CHALLENGE_MARGIN):
-        state.role[recruit], state.settled[group] = Role.ERASED.value, challenger
+    if balance == -constants.BALANCE_LIMIT or (due and challenger and balance <= constants.CHALLENGE_MARGIN):
+        _start_record(state, recruit, Role.ERASED, 0)
+        state.settled[group] = challenger
         return False
     if due:
         state.role[recruit] = Role.ACTIVE.value

@@ -1,0 +1,42 @@
+"""Running outside programs, and the folder in which their results are kept."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import platformdirs
+
+from prizma.errors import ToolError
+
+_LINES_SHOWN = 25
+
+
+def cache_folder() -> Path:
+    folder = Path(os.environ.get("PRIZMA_CACHE") or platformdirs.user_cache_dir("prizma")).resolve()
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def last_lines(text: str) -> str:
+    return "\n".join(text.splitlines()[-_LINES_SHOWN:])
+
+
+def run(command: Sequence[str | Path], folder: Path | None = None, environment: Mapping[str, str] | None = None) -> str:
+    """The program's output. If it fails, the error holds the end of that output."""
+    done = subprocess.run(
+        command,
+        cwd=folder,
+        env={**os.environ, **(environment or {})},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+        check=False,
+    )
+    if done.returncode:
+        raise ToolError(f"{Path(command[0]).name} failed with status {done.returncode}:\n{last_lines(done.stdout)}")
+    return done.stdout

@@ -1,0 +1,105 @@
+"""Input scaling, one feature on each cycle.
+
+u = round(raw * gain) - offset
+x = saturate(u), or saturate(sign(u) sqrt(2 |u|)) for a curved feature
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from amaranth import Cat, Const, Module, Mux, Signal, signed
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from prizma.config import Config
+from prizma.frames import beat_fields, label_format
+from prizma.rtl.arithmetic import ROOT_LATENCY, overflows, root, saturate
+from prizma.rtl.pipeline import delay, delay_strobe, register, shape_of, struct_of
+from prizma.rtl.row_queue import chunk_signature
+from prizma.rtl.state_map import StateMap
+from prizma.rtl.synapses import MULTIPLY_LATENCY, multiply
+from prizma.rule import GAIN_FRACTION, derive
+
+
+def input_chunk(config: Config) -> data.ArrayLayout:
+    return data.ArrayLayout(signed(config.input_bits), config.lanes)
+
+
+class FrontEnd(wiring.Component):
+    """Turns a stream of raw features into chunks of `lanes` scaled ones, `latency` cycles after each chunk's last.
+
+    Ports
+    -----
+    sink : features in order, row after row.
+    room, begun : whether another row may start, and that one has.
+    source, label : the label comes with a row's last chunk.
+    """
+
+    sink: Any
+    room: Signal
+    begun: Signal
+    source: Any
+    label: Signal
+    saturations: Signal
+
+    def __init__(self, config: Config, state_map: StateMap) -> None:
+        self._config, self._rule = config, derive(config)
+        self._settings = state_map.table("gain", "offset", *["curved"] * self._rule.curves)
+        self._exact_time = 1 + MULTIPLY_LATENCY + 1 + (ROOT_LATENCY + 2) * self._rule.curves
+        self.latency = self._exact_time + 2
+        super().__init__(
+            {
+                "sink": In(stream.Signature(struct_of(beat_fields(config)))),
+                "room": In(1),
+                "begun": Out(1),
+                "source": Out(chunk_signature(input_chunk(config))),
+                "label": Out(shape_of(label_format(config))),
+                "saturations": Out(1),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.settings = settings = self._settings
+        config, sink = self._config, self.sink
+        feature, under_way = Signal(range(config.features)), Signal()
+        taken, last = sink.valid & sink.ready, feature == config.features - 1
+        m.d.comb += [
+            sink.ready.eq(under_way | self.room),
+            self.begun.eq(taken & ~under_way),
+            settings.read_address.eq(feature),
+        ]
+        with m.If(taken):
+            m.d.sync += [feature.eq(Mux(last, 0, feature + 1)), under_way.eq(~last)]
+
+        exact = self._scale(m, register(m, sink.payload.value), settings.read_data)
+        valid = delay_strobe(m, taken, self._exact_time)
+        m.d.sync += self.saturations.eq(valid & overflows(exact, config.input_bits))
+        value = register(m, saturate(exact, config.input_bits))
+        self._pack(m, value, delay_strobe(m, valid, 1), delay(m, last, self._exact_time + 1))
+        m.d.comb += self.label.eq(delay(m, sink.payload.label, self.latency))
+        return m
+
+    def _scale(self, m: Module, raw: Any, setting: Any) -> Any:
+        # With a half below the negated offset, one addition both rounds and subtracts.
+        half = Const(1 << GAIN_FRACTION - 1, GAIN_FRACTION)
+        addend = register(m, Cat(half, -register(m, setting.offset)).as_signed())
+        exact = register(m, (multiply(m, raw, setting.gain) + addend).shift_right(GAIN_FRACTION))
+        if not self._rule.curves:
+            return exact
+        size = root(m, register(m, abs(exact)).shift_left(self._rule.root_shift))
+        straight, curved = delay(m, exact, ROOT_LATENCY + 1), delay(m, setting.curved, self._exact_time - 2)
+        return register(m, Mux(curved, Mux(straight < 0, -size, size), straight))
+
+    def _pack(self, m: Module, value: Any, valid: Any, last: Any) -> None:
+        """Gather values into chunks. Lanes past the row's end are zero."""
+        turn = Signal(self._config.lanes, init=1)
+        chunk = Signal.like(self.source.data, reset_less=True)
+        m.d.sync += [self.source.valid.eq(valid & (last | turn[-1])), self.source.last.eq(last)]
+        m.d.comb += self.source.data.eq(chunk)
+        with m.If(valid):
+            m.d.sync += turn.eq(Mux(last, 1, turn.rotate_left(1)))
+            for lane, held in enumerate(chunk):
+                with m.If(turn[lane] | turn[0]):
+                    m.d.sync += held.eq(Mux(turn[lane], value, 0))

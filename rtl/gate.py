@@ -1,0 +1,180 @@
+"""The winner-take-all gate. The least bid wins, and ties go to the lowest index.
+
+surprise = energy - level
+bid = energy + surprise / 4
+
+Every expert bids for the answer. Those of a labelled row's group also compete to learn it, with a handicap.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from amaranth import Cat, Module, Mux, Signal, signed
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from prizma import rule as constants
+from prizma.config import Config
+from prizma.rtl.energy import measurement_signature
+from prizma.rtl.pipeline import delay, delay_strobe, register, shape_of, times, wrap_next
+from prizma.rtl.records import job_layout, ticket_layout
+from prizma.rtl.state_map import StateMap
+from prizma.rtl.store import Store
+from prizma.rule import Role, derive
+from prizma.state import ENERGY, SURPRISE
+
+_BID = signed(SURPRISE.bits + 2)
+
+
+def contest_layout(config: Config, experts: Store, groups: Store) -> data.StructLayout:
+    """The outcome within a labelled row's group."""
+    index = range(config.experts)
+    winner = {
+        "index": index,
+        "record": experts.read_data.shape(),
+        "energy": shape_of(ENERGY),
+        "volume": measurement_signature(config).members["volume"].shape,
+        "surprise": shape_of(SURPRISE),
+        "novel": 1,
+        "young": 1,
+    }
+    return data.StructLayout(
+        {
+            "group": range(groups.depth),
+            "group_record": groups.read_data.shape(),
+            "has_winner": 1,
+            "winner": data.StructLayout(winner),
+            "has_recruit": 1,
+            "recruit": index,
+            "challenger": 1,  # whether the recruit is one
+            "vacancy": index,
+            "vacancies": 2,  # in unary, up to two
+        }
+    )
+
+
+class Gate(wiring.Component):
+    """Takes a measurement on any cycle, and closes a row `latency` cycles after its last one.
+
+    It reads the `experts` and `groups` stores, which the phase detector owns and writes.
+
+    Ports
+    -----
+    measurements, tickets : a row's ticket comes before its measurements.
+    closed, job : the row's result, if the best bid is to answer it.
+    contest : from `closed` until the next labelled row's measurements.
+    """
+
+    measurements: Any
+    tickets: Any
+    closed: Signal
+    job: Any
+    contest: Any
+
+    latency = 5
+
+    def __init__(self, config: Config, state_map: StateMap, experts: Store, groups: Store) -> None:
+        self._rule, self._experts, self._groups = derive(config), experts, groups
+        self._absences = state_map.table("absence")
+        super().__init__(
+            {
+                "measurements": In(measurement_signature(config)),
+                "tickets": In(stream.Signature(ticket_layout(config))),
+                "closed": Out(1),
+                "job": Out(job_layout(config)),
+                "contest": Out(contest_layout(config, experts, groups)),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.absences = absences = self._absences
+        rule, valid, ticket = self._rule, self.measurements.valid, self.tickets.payload
+
+        # Cycle 0: whose measurement this is.
+        index, group, member = Signal(range(rule.experts)), Signal(range(rule.groups)), Signal(range(rule.group_size))
+        with m.If(valid):
+            m.d.sync += [index.eq(wrap_next(index, rule.experts)), member.eq(wrap_next(member, rule.group_size))]
+            with m.If(member == rule.group_size - 1):
+                m.d.sync += group.eq(wrap_next(group, rule.groups))
+        last = valid & (index == rule.experts - 1)
+        competes = valid & ticket.labelled & (group == ticket.label if rule.groups > 1 else 1)
+        m.d.comb += [
+            self.tickets.ready.eq(last),
+            self._experts.read_address.eq(index),
+            self._groups.read_address.eq(group),
+            absences.read_address.eq(index),
+            self.closed.eq(delay_strobe(m, last, self.latency)),
+            self.job.ticket.eq(delay(m, ticket, self.latency)),
+        ]
+
+        # Cycle 1: its records.
+        record, group_record, absence = self._experts.read_data, self._groups.read_data, absences.read_data.absence
+        energy = register(m, self.measurements.energy)
+        surprise = register(m, energy - record.level[constants.LEVEL_SHIFT :], shape_of(SURPRISE))
+        usual = register(m, times(record.spread[constants.LEVEL_SHIFT :], constants.NOVELTY_SPREADS))
+        young = register(m, (record.age < rule.young_rows) & (record.role <= Role.ACTIVE))
+        returned = register(m, register(m, index) == group_record.last_winner)
+        shorter = register(m, Mux(absence < constants.ABSENCE_REFUND, 0, absence - constants.ABSENCE_REFUND), len(absence))
+        longer = register(m, Mux(absence >= constants.MAX_ABSENCE, constants.MAX_ABSENCE, absence + 1), len(absence))
+
+        # Cycle 2: the bid and its handicap.
+        role, balance = register(m, record.role), register(m, group_record.balance)
+        absence = Mux(role < Role.CHALLENGER, 0, Mux(returned, shorter, longer))
+        m.d.comb += [
+            absences.write.eq(delay_strobe(m, competes, 2)),
+            absences.write_address.eq(delay(m, index, 2)),
+            absences.write_data.absence.eq(absence),
+        ]
+        bid = register(m, register(m, energy) + surprise.shift_right(constants.SURPRISE_SHIFT), _BID)
+        on_trial = balance.shift_right(constants.BALANCE_SHIFT)
+        handicap = register(m, Mux(role == Role.CHALLENGER, on_trial, absence << constants.ABSENCE_SHIFT))
+        novel = delay(m, surprise > usual + constants.NOVELTY_MARGIN, 2)
+
+        # Cycle 4: the comparisons.
+        entrant = Signal.like(self.contest.winner)
+        m.d.comb += [
+            entrant.index.eq(delay(m, index, 4)),
+            entrant.record.eq(delay(m, record, 3)),
+            entrant.energy.eq(delay(m, energy, 3)),
+            entrant.volume.eq(delay(m, self.measurements.volume, 4)),
+            entrant.surprise.eq(delay(m, surprise, 2)),
+            entrant.novel.eq(novel),
+            entrant.young.eq(delay(m, young, 2)),
+        ]
+        group, group_record = delay(m, group, 4), delay(m, group_record, 3)
+        eligible = delay_strobe(m, delay_strobe(m, valid, 3) & (register(m, role) > Role.CHALLENGER), 1)
+        self._answer(m, delay_strobe(m, valid & (index == 0), 4), eligible, entrant, register(m, bid), group)
+        with m.If(delay_strobe(m, competes, 4)):
+            m.d.sync += [self.contest.group.eq(group), self.contest.group_record.eq(group_record)]
+        # With the sign flipped and age on top, an unsigned comparison puts the young first.
+        handicapped = register(m, bid + handicap, _BID)
+        rank = Cat(handicapped[:-1], ~handicapped[-1], ~entrant.young)
+        self._compete(m, delay_strobe(m, competes, 4), delay(m, member == 0, 4), entrant, rank)
+        return m
+
+    def _answer(self, m: Module, first: Any, eligible: Any, entrant: Any, bid: Any, group: Any) -> None:
+        found, least, best = Signal(), Signal(_BID, reset_less=True), Signal.like(self.job.result, reset_less=True)
+        with m.If(eligible & (first | ~found | (bid < least))):
+            m.d.sync += [found.eq(1), least.eq(bid), best.label.eq(group), best.expert.eq(entrant.index)]
+            m.d.sync += [best.surprise.eq(entrant.surprise), best.novel.eq(entrant.novel)]
+        with m.Elif(first):
+            m.d.sync += [found.eq(0), best.eq(0), best.novel.eq(1)]
+        m.d.comb += self.job.result.eq(best)
+
+    def _compete(self, m: Module, valid: Any, first: Any, entrant: Any, rank: Any) -> None:
+        contest, role, least = self.contest, entrant.record.role, Signal(len(rank), reset_less=True)
+        with m.If(valid & first):
+            m.d.sync += [contest.has_winner.eq(0), contest.has_recruit.eq(0), contest.vacancies.eq(0)]
+        with m.If(valid & (role < Role.CHALLENGER)):
+            m.d.sync += contest.vacancies.eq(Cat(1, contest.vacancies[0] & ~first))
+            with m.If(first | ~contest.vacancies[0]):
+                m.d.sync += contest.vacancy.eq(entrant.index)
+        with m.Elif(valid):
+            with m.If(role <= Role.PROVISIONAL):
+                m.d.sync += [contest.has_recruit.eq(1), contest.recruit.eq(entrant.index)]
+                m.d.sync += contest.challenger.eq(role == Role.CHALLENGER)
+            m.d.sync += contest.has_winner.eq(1)
+            with m.If(first | ~contest.has_winner | (rank < least)):
+                m.d.sync += [least.eq(rank), contest.winner.eq(entrant)]

@@ -1,0 +1,162 @@
+"""The experts' classifiers, for granularity "domain". Errors reach the hidden layer by fixed signs, not by weights.
+
+h = tanh(hidden [x, 1]),  logits = output h
+output[label] += step h,  output[rival] -= step h
+hidden += step (feedback[label] - feedback[rival]) slope(h) [x, 1]^T
+
+The two layers work on different rows at once.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from amaranth import Cat, Module, Mux, Signal
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from prizma import rule as constants
+from prizma.config import Config
+from prizma.fixed_point.formats import ceil_log2
+from prizma.patterns import patterns
+from prizma.rtl.arithmetic import TANH_LATENCY, edges_passed, tanh
+from prizma.rtl.front_end import input_chunk
+from prizma.rtl.head_layer import HeadLayer, LayerShape
+from prizma.rtl.head_verdict import HeadVerdict
+from prizma.rtl.pipeline import adder_tree, delay, delay_strobe, look_up, register
+from prizma.rtl.queues import queue, rows_in_flight, tally
+from prizma.rtl.records import job_layout
+from prizma.rtl.row_queue import RowQueue, chunk_signature
+from prizma.rtl.state_map import StateMap
+from prizma.rtl.synapses import LAG
+from prizma.rule import derive
+
+_ACTIVITY_SLOTS = 2
+
+
+class Head(wiring.Component):
+    """Answers each routed row with its expert's head.
+
+    Ports
+    -----
+    rows : from the front end, some time before their jobs.
+    routed, job : from the phase detector.
+    answered, result
+    """
+
+    rows: Any
+    routed: Signal
+    job: Any
+    answered: Signal
+    result: Any
+    saturations: Signal
+    busy: Signal
+
+    def __init__(self, config: Config, state_map: StateMap) -> None:
+        self._config, self._rule = config, derive(config)
+        rule, units = self._rule, config.head_lanes
+        half = (1 << rule.hidden_shift) >> 1
+        hidden = LayerShape("hidden", "head_row", units, config.lanes, rule.hidden_update_shift, half, two_bands=False)
+        output = LayerShape("output", "head_activity", 1, units, rule.output_update_shift, 0, two_bands=True)
+        self._hidden, self._output = HeadLayer(config, state_map, hidden), HeadLayer(config, state_map, output)
+        self._slopes = state_map.ring("head_slope", units, latency=1)
+        logit_bits = len(self._output.sums[0]) - rule.logit_shift
+        self._verdict = HeadVerdict(config, state_map, logit_bits, self._output.command.shape())
+        self.cycles_per_learned_row = max(self._hidden.cycles_per_learned_row, self._output.cycles_per_learned_row)
+        super().__init__(
+            {
+                "rows": In(chunk_signature(input_chunk(config))),
+                "routed": In(1),
+                "job": In(job_layout(config)),
+                "answered": Out(1),
+                "result": Out(self._verdict.result.shape()),
+                "saturations": Out(range(units * (config.lanes + 1) + 1)),
+                "busy": Out(1),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.hidden = hidden = self._hidden
+        m.submodules.output = output = self._output
+        m.submodules.verdict = verdict = self._verdict
+        jobs = queue(m, self.routed, self.job, rows_in_flight(self._config))
+        room = ~tally(m, jobs.valid & jobs.ready, output.pop, _ACTIVITY_SLOTS)[-1]
+        m.d.comb += [
+            hidden.jobs.valid.eq(jobs.valid & room),
+            hidden.jobs.payload.eq(jobs.payload),
+            jobs.ready.eq(hidden.jobs.ready & room),
+        ]
+        self._feed_rows(m)
+        self._activate(m)
+        self._feed_back(m)
+
+        step = register(m, output.command.head_step)
+        m.d.comb += [
+            output.steps[0].eq(delay(m, Mux(register(m, output.band[0]), -step, step), LAG - 1)),
+            verdict.valid.eq(output.summed),
+            verdict.label.eq(output.summed_band),
+            verdict.logit.eq(output.sums[0].shift_right(self._rule.logit_shift)),
+            verdict.job.eq(output.summed_job),
+            self.answered.eq(verdict.answered),
+            self.result.eq(verdict.result),
+            self.saturations.eq(adder_tree(m, [hidden.saturations, output.saturations])),
+            self.busy.eq(hidden.busy | output.busy),
+        ]
+        for layer in (hidden, output):
+            m.d.comb += [
+                layer.decided.eq(verdict.decided),
+                layer.decided_slot.eq(verdict.decided_slot),
+                layer.decision.eq(verdict.decision),
+            ]
+        return m
+
+    def _feed_rows(self, m: Module) -> None:
+        """Give the hidden layer its rows, with the bias input after the last feature."""
+        config, hidden = self._config, self._hidden
+        m.submodules.rows = rows = RowQueue(input_chunk(config), hidden.chunks, rows_in_flight(config))
+        wiring.connect(m, wiring.flipped(self.rows), rows.sink)
+        m.d.comb += [rows.index.eq(hidden.chunk), rows.pop.eq(hidden.pop), hidden.inputs.eq(rows.data)]
+        bias_lane = config.features % config.lanes
+        with m.If(delay(m, hidden.chunk == hidden.chunks - 1, LAG)):
+            for lane in range(bias_lane, config.lanes):
+                m.d.comb += hidden.inputs[lane].eq(self._rule.bias_input if lane == bias_lane else 0)
+
+    def _activate(self, m: Module) -> None:
+        """Pass the hidden units' activity to the output layer, and keep its slopes for the update."""
+        hidden, output, slopes = self._hidden, self._output, self._slopes
+        m.submodules.activity = activity = RowQueue(output.inputs.shape(), output.chunks, _ACTIVITY_SLOTS)
+        valid, band = delay_strobe(m, hidden.summed, TANH_LATENCY), delay(m, hidden.summed_band, TANH_LATENCY)
+        job, last = delay(m, hidden.summed_job, TANH_LATENCY), band == hidden.bands - 1
+        for unit, total in enumerate(hidden.sums):
+            value = tanh(m, total.shift_right(self._rule.hidden_shift))
+            slope = edges_passed(register(m, abs(value)), constants.SLOPE_EDGES)
+            m.d.comb += [activity.sink.data[unit].eq(value), slopes.write_data.head_slope[unit].eq(slope)]
+        m.d.comb += [
+            activity.sink.valid.eq(valid),
+            activity.sink.last.eq(last),
+            activity.index.eq(output.chunk),
+            activity.pop.eq(output.pop),
+            output.inputs.eq(activity.data),
+            slopes.write.eq(delay_strobe(m, valid & job.ticket.labelled, 1)),
+            slopes.write_address.eq(register(m, Cat(band, job.ticket.slot))),
+        ]
+        wiring.connect(m, queue(m, valid & last, job, _ACTIVITY_SLOTS), output.jobs)
+
+    def _feed_back(self, m: Module) -> None:
+        """Each hidden unit's step: zero where the label and the rival have the same feedback."""
+        m.submodules.slopes = slopes = self._slopes
+        hidden, units, command = self._hidden, self._config.head_lanes, self._hidden.command
+        m.d.comb += slopes.read_address.eq(Cat(hidden.band, hidden.old_slot))
+        table = [
+            sum(int(sign > 0) << unit for unit, sign in enumerate(signs[band * units : (band + 1) * units]))
+            for signs in patterns(self._config).feedback
+            for band in range(1 << ceil_log2(hidden.bands))
+        ]
+        own = look_up(m, table, units, Cat(hidden.band, command.head_label))
+        rival = look_up(m, table, units, Cat(hidden.band, command.head_rival))
+        up, down = register(m, command.head_step), register(m, -command.head_step)
+        for unit, slope in enumerate(slopes.read_data.head_slope):
+            silent = (own[unit] == rival[unit]) | (slope == constants.FLAT_SLOPE)
+            step = register(m, Mux(silent, 0, Mux(own[unit], up, down)))
+            m.d.comb += hidden.steps[unit].eq(register(m, step >> register(m, slope)))

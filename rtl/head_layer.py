@@ -1,0 +1,190 @@
+"""One layer of the heads: a forward pass for each row, and for a labelled row the update that it releases."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from amaranth import Cat, Module, Mux, Signal, signed
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from prizma.config import Config
+from prizma.fixed_point.formats import ceil_div
+from prizma.patterns import patterns
+from prizma.rtl.pipeline import Sweep, accumulate, after, delay, delay_strobe, follow, register, times, wrap_next
+from prizma.rtl.queues import tally
+from prizma.rtl.records import job_layout
+from prizma.rtl.state_map import StateMap
+from prizma.rtl.store import WRITE_LATENCY
+from prizma.rtl.synapses import LAG, REUSE_DISTANCE, Synapses
+from prizma.rule import HeadAction, derive
+
+COMMAND = "head_action", "head_expert", "head_label", "head_rival", "head_step"
+_FETCH_LATENCY = 3
+
+
+@dataclass(frozen=True)
+class LayerShape:
+    weights: str  # the names of two regions
+    old_inputs: str
+    units: int  # outputs that are computed side by side; each such group is a band
+    lanes: int
+    update_shift: int
+    initial_sum: int
+    two_bands: bool  # an update touches only the label's band and the rival's
+
+
+class HeadLayer(wiring.Component):
+    """A pass takes bands * chunks cycles, and a labelled row takes `cycles_per_learned_row`.
+
+    Ports
+    -----
+    jobs : rows whose inputs are ready.
+    chunk, inputs, pop : the read side of the queue that holds those inputs.
+    band, command, old_slot, steps : during an update, each unit's step, LAG cycles after the others.
+    summed, sums, summed_band, summed_job : a band's results, `latency` cycles after the band began.
+    decided, decided_slot, decision : the update that a labelled row queues.
+    """
+
+    jobs: Any
+    chunk: Signal
+    inputs: Any
+    pop: Signal
+    band: Signal
+    command: Any
+    old_slot: Signal
+    steps: Any
+    summed: Signal
+    sums: Any
+    summed_band: Signal
+    summed_job: Any
+    decided: Signal
+    decided_slot: Signal
+    decision: Any
+    saturations: Signal
+    busy: Signal
+
+    def __init__(self, config: Config, state_map: StateMap, shape: LayerShape) -> None:
+        self._config, self._shape = config, shape
+        self._old_inputs = state_map.ring(shape.old_inputs, shape.lanes)
+        # Each layer reads the commands at its own time, so each has a copy.
+        self._commands = state_map.table(*COMMAND)
+        elements, command = state_map.elements(shape.weights), self._commands.read_data
+        self.bands, self.chunks = ceil_div(elements.shape[1], shape.units), ceil_div(elements.shape[2], shape.lanes)
+        inputs = self._old_inputs.read_data[shape.old_inputs].shape()
+        steps = data.ArrayLayout(signed(len(command.head_step) + 1), shape.units)
+        pattern = getattr(patterns(config), shape.weights)
+        self._synapses = Synapses(
+            state_map, shape.weights, elements, pattern, rows=steps, columns=inputs, shift=shape.update_shift
+        )
+        forward = self.bands * self.chunks
+        self._pause = max(0, REUSE_DISTANCE - (self.chunks if shape.two_bands else forward))
+        update = 2 * self.chunks if shape.two_bands else forward
+        self.cycles_per_learned_row = max(forward, _FETCH_LATENCY + 2) + update + self._pause
+        self.latency = 1 + self._synapses.latency + self.chunks
+        total = signed(len(self._synapses.sums[0]) + self.chunks.bit_length() + 1)
+        slot, band, job = range(derive(config).slots), range(self.bands), job_layout(config)
+        super().__init__(
+            {
+                "jobs": In(stream.Signature(job)),
+                "chunk": Out(range(self.chunks)),
+                "inputs": In(inputs),
+                "pop": Out(1),
+                "band": Out(band),
+                "command": Out(command.shape()),
+                "old_slot": Out(slot),
+                "steps": In(steps),
+                "summed": Out(1),
+                "sums": Out(data.ArrayLayout(total, shape.units)),
+                "summed_band": Out(band),
+                "summed_job": Out(job),
+                "decided": In(1),
+                "decided_slot": In(slot),
+                "decision": In(command.shape()),
+                "saturations": Out(self._synapses.saturations.shape()),
+                "busy": Out(1),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.synapses = synapses = self._synapses
+        m.submodules.old_inputs = old_inputs = self._old_inputs
+        m.submodules.commands = commands = self._commands
+        shape, chunks = self._shape, self.chunks
+
+        begin = self.jobs.valid & self.jobs.ready
+        job = register(m, self.jobs.payload, enable=begin)
+        old_slot = register(m, wrap_next(job.ticket.slot, derive(self._config).slots))
+        command = register(m, commands.read_data)
+        m.d.comb += [
+            commands.read_address.eq(old_slot),
+            commands.write.eq(self.decided),
+            commands.write_address.eq(self.decided_slot),
+            commands.write_data.eq(self.decision),
+        ]
+        sweep, turn, updating, pass_ends = self._schedule(m, begin, job.ticket.labelled, command)
+
+        learning, band = command.head_action == HeadAction.LEARN, turn
+        if shape.two_bands:
+            band = Mux(updating & learning, Mux(turn[0], command.head_rival, command.head_label), turn)
+        # The ports and the synapses run one cycle behind the schedule.
+        base = register(m, times(Mux(updating, command.head_expert, job.result.expert), self.bands * chunks))
+        offset = register(m, times(band, chunks) + sweep.index, synapses.offset.shape())
+        forward, first_band = sweep.active & ~updating, register(m, turn == 0)
+        m.d.comb += [
+            self.chunk.eq(register(m, sweep.index)),
+            self.pop.eq(delay_strobe(m, pass_ends & ~updating, 1)),
+            self.band.eq(register(m, turn)),
+            self.command.eq(register(m, command)),
+            self.old_slot.eq(register(m, old_slot)),
+            old_inputs.read_address.eq(Cat(self.chunk, self.old_slot)),
+            old_inputs.write.eq(delay_strobe(m, delay_strobe(m, forward & job.ticket.labelled, 1) & first_band, LAG)),
+            old_inputs.write_address.eq(delay(m, Cat(self.chunk, register(m, job.ticket.slot)), LAG)),
+            old_inputs.write_data.eq(self.inputs),
+            synapses.address.eq(base + offset),
+            synapses.offset.eq(offset),
+            synapses.learn.eq(delay_strobe(m, sweep.active & updating & learning, 1)),
+            synapses.reset.eq(delay_strobe(m, sweep.active & updating & (command.head_action == HeadAction.RESET), 1)),
+            synapses.rows.eq(self.steps),
+            synapses.columns.eq(Mux(delay(m, updating, LAG + 1), old_inputs.read_data, self.inputs)),
+            synapses.dither.eq(delay(m, job.ticket.dither, LAG + 1)),
+            self.saturations.eq(synapses.saturations),
+        ]
+
+        first, after_last = delay(m, sweep.first, 1 + synapses.latency), self.latency - chunks + 1
+        for target, term in zip(self.sums, synapses.sums, strict=True):
+            m.d.comb += target.eq(accumulate(m, term, first, chunks, shape.initial_sum))
+        m.d.comb += [
+            self.summed.eq(delay_strobe(m, sweep.last & ~updating, after_last)),
+            self.summed_band.eq(delay(m, turn, after_last)),
+            self.summed_job.eq(follow(m, begin, job, after_last, self.bands * chunks)[1]),
+        ]
+        return m
+
+    def _schedule(self, m: Module, begin: Any, labelled: Any, command: Any) -> tuple[Sweep, Any, Any, Any]:
+        """The sweep over a band, which band of the pass it is, whether the pass is an update, and its last cycle."""
+        band_begins, update_begins, updating = Signal(), Signal(), Signal()
+        turn, last_turn, fetched = Signal(range(self.bands)), Signal(), Signal()
+        sweep = Sweep(m, band_begins, self.chunks)
+        pass_ends = sweep.last & last_turn
+        m.d.comb += band_begins.eq(begin | update_begins | (sweep.last & ~last_turn))
+        with m.If(begin | update_begins):
+            m.d.sync += [turn.eq(0), last_turn.eq(self.bands == 1), updating.eq(update_begins)]
+        with m.Elif(sweep.last):
+            short = updating & (command.head_action != HeadAction.RESET) & self._shape.two_bands
+            m.d.sync += [turn.eq(turn + 1), last_turn.eq(short | (turn == self.bands - 2))]
+
+        learns = begin & self.jobs.payload.ticket.labelled
+        decided = delay_strobe(m, self.decided, WRITE_LATENCY + _FETCH_LATENCY)
+        undecided = tally(m, learns, decided, self._config.update_delay + 1)
+        m.d.sync += fetched.eq(delay_strobe(m, learns, _FETCH_LATENCY + 1) | (fetched & ~update_begins))
+        m.d.comb += update_begins.eq(fetched & ~undecided[-1] & (~sweep.active | pass_ends))
+
+        update_ends = pass_ends & updating
+        rested = after(m, update_ends, self._pause)
+        finished = rested | (pass_ends & ~labelled)
+        m.d.sync += self.busy.eq(begin | (self.busy & ~finished))
+        m.d.comb += self.jobs.ready.eq(~self.busy | finished)
+        return sweep, turn, updating, pass_ends

@@ -1,0 +1,177 @@
+"""Decides what a labelled row does to the pool: learn, wait, recruit, drop a recruit, or consolidate.
+
+alarm = clamp(alarm + clip(surprise) - spread / 2 - slack, 0, threshold)
+balance += 7 if the recruit won, else -1
+level += (energy - level) / n,  spread += (|clip(surprise)| - spread) / n,  with n about age / 8
+
+At most one expert's record changes on a row.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from amaranth import Module, Mux, Signal, signed
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from prizma import rule as constants
+from prizma.config import Config
+from prizma.rtl.arithmetic import clamp, edges_passed
+from prizma.rtl.gate import contest_layout
+from prizma.rtl.pipeline import delay, delay_strobe, register, shape_of
+from prizma.rtl.records import job_layout
+from prizma.rtl.state_map import StateMap
+from prizma.rtl.store import WRITE_LATENCY
+from prizma.rule import HeadAction, Role, derive
+from prizma.state import regions
+
+_VERDICT_TIME = 4
+
+
+class PhaseDetector(wiring.Component):
+    """Passes each row on after `latency` cycles. A labelled row's changes can be read `recovery` cycles after it.
+
+    The contest holds still throughout, so the registers here need no enables.
+
+    Ports
+    -----
+    closed, gate_job, contest : from the gate.
+    routed, job : the row, with the expert that is to answer it.
+    decision : for a labelled row, the update to queue for its recogniser.
+    """
+
+    closed: Signal
+    gate_job: Any
+    contest: Any
+    routed: Signal
+    job: Any
+    decision: Any
+
+    latency = _VERDICT_TIME + 1
+    recovery = _VERDICT_TIME + WRITE_LATENCY
+
+    def __init__(self, config: Config, state_map: StateMap) -> None:
+        self._rule = derive(config)
+        self.experts = state_map.table("role", "age", "level", "spread")
+        self.groups = state_map.table("alarm", "balance", "settled", "last_winner")
+        names = "pending_expert", "pending_age", "pending_noise"
+        super().__init__(
+            {
+                "closed": In(1),
+                "gate_job": In(job_layout(config)),
+                "contest": In(contest_layout(config, self.experts, self.groups)),
+                "routed": Out(1),
+                "job": Out(job_layout(config)),
+                "decision": Out(data.StructLayout({name: shape_of(regions(config)[name].format) for name in names})),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.experts, m.submodules.groups = experts, groups = self.experts, self.groups
+        rule, contest, winner = self._rule, self.contest, self.contest.winner
+        clipped = clamp(winner.surprise, -constants.SURPRISE_CLIP, constants.SURPRISE_CLIP)
+        clipped = register(m, clipped, signed(constants.SURPRISE_CLIP.bit_length() + 1))
+        learned = self._learned_record(m, clipped)
+        verdict = register(m, self._verdict(m, clipped))
+
+        job = delay(m, self.gate_job, _VERDICT_TIME)
+        deciding = delay_strobe(m, self.closed & self.gate_job.ticket.labelled, _VERDICT_TIME)
+        expert = Mux(verdict.recruits, verdict.target, winner.index)
+        m.d.comb += [
+            groups.write.eq(deciding),
+            groups.write_address.eq(contest.group),
+            groups.write_data.eq(verdict.group_record),
+            groups.write_data.last_winner.eq(expert),
+            experts.write.eq(deciding),
+            experts.write_address.eq(verdict.target),
+        ]
+        with m.If(verdict.recruits | verdict.drops):
+            m.d.comb += experts.write_data.age.eq(verdict.recruits)
+        with m.Else():
+            m.d.comb += experts.write_data.eq(Mux(verdict.grows, learned, winner.record))
+        m.d.comb += experts.write_data.role.eq(verdict.role)
+
+        age = Mux(learned.age > rule.oldest_age, rule.oldest_age, learned.age)
+        noise = learned.level[constants.LEVEL_SHIFT :] - winner.volume
+        m.d.sync += [
+            self.decision.pending_expert.eq(expert),
+            self.decision.pending_age.eq(Mux(verdict.grows, age, verdict.recruits)),
+            self.decision.pending_noise.eq(Mux(verdict.grows, noise, 0)),
+            self.job.eq(job),
+        ]
+        with m.If(job.ticket.labelled):
+            m.d.sync += [self.job.result.full.eq(verdict.full), self.job.head_action.eq(verdict.head_action)]
+            if rule.hidden:
+                m.d.sync += self.job.result.expert.eq(expert)
+        m.d.comb += self.routed.eq(delay_strobe(m, self.closed, self.latency))
+        return m
+
+    def _learned_record(self, m: Module, clipped: Any) -> Any:
+        """The winner's record if it learns this row, 4 cycles after the contest."""
+        winner, learned = self.contest.winner, Signal.like(self.contest.winner.record)
+        record = winner.record
+        edges = [1 << constants.LEVEL_WARM_UP + shift for shift in range(constants.LEVEL_SHIFT)]
+        shift = register(m, edges_passed(record.age, edges))
+        for name, sample in (("level", winner.energy), ("spread", abs(clipped))):
+            distance = register(m, sample.shift_left(constants.LEVEL_SHIFT) - record[name])
+            m.d.comb += learned[name].eq(register(m, record[name] + register(m, distance >> shift)))
+        m.d.comb += learned.age.eq(register(m, record.age + (record.age != constants.MAX_AGE)))
+        return learned
+
+    def _verdict(self, m: Module, clipped: Any) -> Any:
+        """What happens, 3 cycles after the contest."""
+        rule, contest, winner = self._rule, self.contest, self.contest.winner
+        before, role, challenger = contest.group_record, winner.record.role, contest.challenger
+
+        rest = register(m, before.alarm - winner.record.spread[constants.LEVEL_SHIFT + 1 :] - rule.alarm_slack)
+        unclamped = register(m, rest + clipped)
+        alarm = register(m, clamp(unclamped, 0, rule.alarm_threshold), before.alarm.shape())
+        alarmed = register(m, unclamped >= rule.alarm_threshold)
+        in_doubt = register(m, winner.novel | (unclamped >= rule.alarm_threshold >> 1))
+
+        won = register(m, contest.has_recruit & (winner.index == contest.recruit))
+        served = register(m, winner.record.age >= Mux(challenger, 2 * rule.probation_rows, rule.probation_rows))
+        moved = register(m, before.balance + Mux(won, constants.BALANCE_PER_WIN, -1))
+        limit = constants.BALANCE_LIMIT
+        balance = register(m, Mux(challenger | (moved < 0), clamp(moved, -limit, limit), 0), before.balance.shape())
+        fails = register(m, (moved <= -limit) | (won & served & challenger & (moved <= constants.CHALLENGE_MARGIN)))
+        ripe = register(m, (role == Role.ACTIVE) & (winner.record.age >= rule.mastery_rows) & (rule.mastery_rows > 0))
+
+        flags = {name: 1 for name in ("recruits", "drops", "grows", "full")}
+        fields = {"target": len(winner.index), "role": len(role), "head_action": len(self.job.head_action)}
+        verdict = Signal(data.StructLayout({**flags, **fields, "group_record": before.shape()}))
+        after, may_learn = verdict.group_record, Signal()
+        m.d.comb += [after.eq(before), verdict.target.eq(winner.index), verdict.role.eq(role)]
+
+        def recruit(expert: Any, as_role: Role) -> None:
+            m.d.comb += [verdict.recruits.eq(1), verdict.target.eq(expert), verdict.role.eq(as_role)]
+            m.d.comb += [after.alarm.eq(0), after.balance.eq(0), verdict.head_action.eq(HeadAction.RESET)]
+
+        on_alarm = Role.PROVISIONAL if rule.probation_rows else Role.ACTIVE
+        may_challenge = ripe & contest.vacancies[1] & ~before.settled & rule.load_balancing
+        with m.If(~contest.has_winner):
+            recruit(contest.vacancy, Role.ACTIVE)
+        with m.Elif(winner.young):
+            m.d.comb += may_learn.eq(1)
+        with m.Elif(alarmed & Mux(contest.has_recruit, challenger, contest.vacancies[0])):
+            recruit(Mux(contest.has_recruit, contest.recruit, contest.vacancy), on_alarm)
+        with m.Elif(~contest.has_recruit & may_challenge):
+            recruit(contest.vacancy, Role.CHALLENGER)
+        with m.Else():
+            m.d.comb += [after.alarm.eq(alarm), may_learn.eq(won | ~(in_doubt & rule.plasticity_window))]
+            with m.If(contest.has_recruit):
+                m.d.comb += after.balance.eq(balance)
+                with m.If(fails):
+                    m.d.comb += [verdict.drops.eq(1), verdict.target.eq(contest.recruit), verdict.role.eq(Role.ERASED)]
+                    m.d.comb += [after.settled.eq(challenger), may_learn.eq(0)]
+                with m.Elif(won & served):
+                    m.d.comb += verdict.role.eq(Role.ACTIVE)
+            with m.Else():
+                m.d.comb += verdict.full.eq(alarmed)
+                with m.If(ripe):
+                    m.d.comb += [verdict.role.eq(Role.CONSOLIDATED), after.settled.eq(0)]
+        with m.If(may_learn & (role != Role.FROZEN)):
+            m.d.comb += [verdict.grows.eq(verdict.role != Role.CONSOLIDATED), verdict.head_action.eq(HeadAction.LEARN)]
+        return verdict

@@ -1,0 +1,135 @@
+"""Small pieces of pipelined logic. Each function adds its registers to the module that it is given.
+
+Call them outside `m.If`, or the condition becomes those registers' enable.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from amaranth import Array, Cat, Const, Module, Mux, Shape, Signal, Value
+from amaranth.lib import data
+from amaranth.lib.memory import Memory
+
+from prizma.fixed_point.formats import Format, ceil_log2
+
+
+def shape_of(word: Format) -> Shape:
+    return Shape(word.bits, word.signed)
+
+
+def struct_of(fields: dict[str, Format]) -> data.StructLayout:
+    return data.StructLayout({name: shape_of(word) for name, word in fields.items()})
+
+
+def register(m: Module, value: Any, shape: Any = None, *, enable: Any = None) -> Any:
+    """`value` one cycle later. It is data, so it has no reset."""
+    held = Signal(value.shape() if shape is None else shape, reset_less=True, src_loc_at=1)
+    if enable is None:
+        m.d.sync += held.eq(value)
+    else:
+        with m.If(enable):
+            m.d.sync += held.eq(value)
+    return held
+
+
+def delay(m: Module, value: Any, cycles: int) -> Any:
+    for _ in range(cycles):
+        value = register(m, value)
+    return value
+
+
+def delay_strobe(m: Module, strobe: Any, cycles: int) -> Any:
+    """Like `delay`, for a control bit, which a reset must clear."""
+    if cycles == 0:
+        return strobe
+    history = Signal(cycles, src_loc_at=1)
+    m.d.sync += history.eq(Cat(strobe, history))
+    return history[-1]
+
+
+def delay_in_memory(m: Module, value: Any, cycles: int) -> Any:
+    """Like `delay`, in a ring buffer where that is smaller."""
+    if cycles < 16:
+        return delay(m, value, cycles)
+    memory = Memory(shape=value.shape(), depth=1 << ceil_log2(cycles), init=[], attrs={"no_rw_check": "1"})
+    m.submodules += memory
+    write, read = memory.write_port(), memory.read_port()
+    written, oldest = Signal.like(write.addr, init=cycles - 2), Signal.like(read.addr)
+    m.d.sync += [written.eq(written + 1), oldest.eq(oldest + 1)]
+    m.d.comb += [write.addr.eq(written), write.data.eq(value), write.en.eq(1), read.addr.eq(oldest)]
+    return register(m, read.data)
+
+
+def wrap_next(value: Any, count: int) -> Any:
+    """The next value of a counter that runs from 0 to count - 1."""
+    return Mux(value == count - 1, 0, value + 1)[: len(value)]
+
+
+class Sweep:
+    """Counts `length` cycles, from the cycle after `start`. It may start again on its last cycle."""
+
+    def __init__(self, m: Module, start: Any, length: int) -> None:
+        self.active, self.first, self.last = Signal(), Signal(), Signal()
+        self.index = Signal(range(length))
+        m.d.sync += [
+            self.first.eq(start),
+            self.active.eq(start | (self.active & ~self.last)),
+            self.last.eq(start if length == 1 else self.active & (self.index == length - 2)),
+            self.index.eq(Mux(self.active & ~self.last, self.index + 1, 0)),
+        ]
+
+
+def after(m: Module, strobe: Any, cycles: int) -> Any:
+    """Like `delay_strobe`, with a counter, for strobes that are at least `cycles` apart."""
+    return Sweep(m, strobe, cycles).last if cycles else strobe
+
+
+def follow(m: Module, start: Any, value: Any, cycles: int, length: int) -> tuple[Any, Any]:
+    """Delay `start` and a value that holds for `length` cycles after it, with one register for each `length`."""
+    while cycles:
+        step = min(cycles, length)
+        start = after(m, start, step) if step == length else delay_strobe(m, start, step)
+        value = register(m, value, enable=start if step > 1 else None)
+        cycles -= step
+    return start, value
+
+
+def adder_tree(m: Module, terms: Sequence[Any]) -> Any:
+    """The sum, after ceil(log2(len(terms))) cycles."""
+    while len(terms) > 1:
+        pairs = (terms[index : index + 2] for index in range(0, len(terms), 2))
+        terms = [register(m, pair[0] + pair[1] if len(pair) == 2 else pair[0]) for pair in pairs]
+    return terms[0]
+
+
+def accumulate(m: Module, term: Any, first: Any, count: int, initial: Any = 0) -> Any:
+    """`initial` plus the `count` terms from `first` on. It is whole on the cycle after the last one."""
+    initial = Value.cast(initial)
+    total = Signal(Shape(max(len(term) + ceil_log2(count), len(initial)) + 1, signed=True), reset_less=True)
+    m.d.sync += total.eq((Mux(first, initial, total) if count > 1 else initial) + term)
+    return total
+
+
+def count_flags(m: Module, flags: Sequence[Any], enable: Any) -> Any:
+    """How many of `flags` were set while enabled, after 2 + ceil(log2(len(flags) / 4)) cycles."""
+    held = [register(m, flag & enable) for flag in flags]
+    return adder_tree(m, [register(m, sum(held[at : at + 4], Const(0, 0)), range(5)) for at in range(0, len(held), 4)])
+
+
+def times(value: Any, constant: int) -> Any:
+    """A product by shifts and adds, which keeps synthesis from spending a multiplier on it."""
+    first, *rest = (value << bit for bit in range(constant.bit_length()) if constant >> bit & 1)
+    return sum(rest, first)
+
+
+def look_up(m: Module, table: Sequence[int], shape: Any, index: Any) -> Any:
+    """`table[index]` one cycle later."""
+    if len(table) <= 16:
+        return register(m, Array(Const(entry, shape) for entry in table)[index], shape)
+    memory = Memory(shape=shape, depth=len(table), init=table)
+    m.submodules += memory
+    port = memory.read_port()
+    m.d.comb += port.addr.eq(index)
+    return port.data

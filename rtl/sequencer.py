@@ -1,0 +1,190 @@
+"""Turns rows into tokens for the recogniser.
+
+An unlabelled row is one bid for each expert. A labelled row also releases the update of `update_delay` labelled
+rows ago, so that the chain never waits for the gate:
+
+    probe(old row), bid, bid, ... bid, [gap], learn(old row), [pause]
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from amaranth import Cat, Module, Mux, Signal
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from prizma.config import Config
+from prizma.fixed_point.formats import DITHER_BITS
+from prizma.fixed_point.generator import xorshift
+from prizma.fixed_point.tables import COARSE_LOG_FRACTION, LOG_FRACTION
+from prizma.frames import label_format
+from prizma.rtl.arithmetic import bit_length, coarse_log2
+from prizma.rtl.front_end import input_chunk
+from prizma.rtl.link import chunks_of, link_signature, payload_layout
+from prizma.rtl.pipeline import Sweep, after, delay, delay_strobe, register, shape_of, times, wrap_next
+from prizma.rtl.queues import queue, tally
+from prizma.rtl.records import ticket_layout
+from prizma.rtl.row_queue import RowQueue, chunk_signature
+from prizma.rtl.state_map import StateMap
+from prizma.rtl.store import WRITE_LATENCY
+from prizma.rtl.synapses import LAG, REUSE_DISTANCE
+from prizma.rule import derive
+
+ROW_SLOTS = 2
+_FETCH_LATENCY = WRITE_LATENCY + 5  # from the gate's decision until the update drawn from it has settled
+
+
+class Sequencer(wiring.Component):
+    """A labelled row takes `cycles_per_learned_row` cycles, and an unlabelled one experts * chunks.
+
+    Ports
+    -----
+    rows, label : from the front end. There is room for ROW_SLOTS rows, and `released` frees one.
+    source : the head of the chain.
+    ticket_valid, ticket : for the gate, as each row starts.
+    decided, decided_slot, decision : the update that the gate queues for a labelled row.
+    """
+
+    rows: Any
+    label: Signal
+    released: Signal
+    source: Any
+    ticket_valid: Signal
+    ticket: Any
+    decided: Signal
+    decided_slot: Signal
+    decision: Any
+    busy: Signal
+
+    def __init__(self, config: Config, state_map: StateMap, probe_distance: int, gate_recovery: int) -> None:
+        self._config, self._rule = config, derive(config)
+        self._chunks = chunks = chunks_of(config)
+        self._gap = max(0, probe_distance - (config.experts + 1) * chunks)
+        self._pause = max(0, REUSE_DISTANCE - chunks, gate_recovery - self._gap - 2 * chunks)
+        self.cycles_per_learned_row = (config.experts + 2) * chunks + self._gap + self._pause
+        self._registers = state_map.store(0, **{name: state_map.elements(name) for name in ("cursor", "generator")})
+        self._updates = state_map.table("pending_expert", "pending_age", "pending_noise")
+        self._old_rows = state_map.ring("pending_row", config.lanes)
+        super().__init__(
+            {
+                "rows": In(chunk_signature(input_chunk(config))),
+                "label": In(shape_of(label_format(config))),
+                "released": Out(1),
+                "source": Out(link_signature(config)),
+                "ticket_valid": Out(1),
+                "ticket": Out(ticket_layout(config)),
+                "decided": In(1),
+                "decided_slot": In(range(self._rule.slots)),
+                "decision": In(self._updates.write_data.shape()),
+                "busy": Out(1),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.registers = registers = self._registers
+        config, rule = self._config, self._rule
+        arrival = Signal(ticket_layout(config))
+        m.d.comb += [arrival.labelled.eq(self.label < config.classes), arrival.label.eq(self.label)]
+        waiting = queue(m, self.rows.valid & self.rows.last, arrival, ROW_SLOTS)
+        labelled = waiting.payload.labelled
+
+        begin, free = Signal(), Signal()
+        learn = begin & labelled
+        undecided = tally(m, learn, delay_strobe(m, self.decided, _FETCH_LATENCY), config.update_delay)
+        m.d.comb += [begin.eq(free & waiting.valid & ~(labelled & undecided[-1])), waiting.ready.eq(begin)]
+
+        # The next values settle long before the next labelled row can begin.
+        slot = registers.read_data.cursor
+        old_slot = register(m, wrap_next(slot, rule.slots))
+        drawn = register(m, xorshift(registers.read_data.generator), registers.read_data.generator.shape())
+        dither = drawn[:DITHER_BITS] & rule.random_mask | rule.fixed_dither
+        m.d.comb += [
+            registers.write.eq(delay_strobe(m, learn, 1)),
+            registers.write_data.cursor.eq(old_slot),
+            registers.write_data.generator.eq(drawn),
+            self.ticket_valid.eq(delay_strobe(m, begin, 1)),
+            self.ticket.eq(register(m, waiting.payload)),
+            self.ticket.slot.eq(slot),
+            self.ticket.dither.eq(dither),
+        ]
+        old = {name: register(m, value, enable=learn) for name, value in self._fetch(m, old_slot, dither).items()}
+        slots = register(m, slot, enable=learn), register(m, old_slot, enable=learn)
+        m.d.comb += free.eq(self._issue(m, begin, labelled, old, *slots))
+        return m
+
+    def _fetch(self, m: Module, slot: Any, dither: Any) -> dict[str, Any]:
+        """The update that waits in `slot`, in the form that tokens carry."""
+        m.submodules.updates = updates = self._updates
+        m.d.comb += [
+            updates.read_address.eq(slot),
+            updates.write.eq(self.decided),
+            updates.write_address.eq(self.decided_slot),
+            updates.write_data.eq(self.decision),
+        ]
+        waiting = register(m, updates.read_data)
+        age, update = waiting.pending_age, Signal(payload_layout(self._config)["update"].shape)
+        noise = waiting.pending_noise.shift_right(LOG_FRACTION - COARSE_LOG_FRACTION) + self._rule.precision_offset
+        m.d.comb += [
+            update.noise.eq(register(m, register(m, noise) + coarse_log2(m, age))),
+            update.age_shift.eq(register(m, bit_length(age[1:]))),
+            update.dither.eq(dither),
+        ]
+        return {
+            "learn": register(m, age > 1),
+            "reset": register(m, age == 1),
+            "expert": waiting.pending_expert,
+            "base": register(m, times(waiting.pending_expert, self._chunks)),
+            "update": update,
+        }
+
+    def _issue(self, m: Module, begin: Any, labelled: Any, old: dict[str, Any], slot: Any, old_slot: Any) -> Any:
+        """Send a row's tokens. Returns whether the next row may begin on this cycle."""
+        config, chunks = self._config, self._chunks
+        bid_next, expert, last_expert = Signal(), Signal(range(config.experts)), Signal()
+        base, learning = Signal.like(self.source.token.base), register(m, labelled, enable=begin)
+        probe, bid = Sweep(m, begin & labelled, chunks), Sweep(m, bid_next, chunks)
+        bids_begin, bids_end = (begin & ~labelled) | probe.last, bid.last & last_expert
+        m.d.comb += bid_next.eq(bids_begin | (bid.last & ~last_expert))
+        with m.If(bids_begin):
+            m.d.sync += [expert.eq(0), base.eq(0), last_expert.eq(config.experts == 1)]
+        with m.Elif(bid.last):
+            m.d.sync += [expert.eq(expert + 1), base.eq(base + chunks), last_expert.eq(expert == config.experts - 2)]
+        update = Sweep(m, after(m, bids_end & learning, self._gap), chunks)
+        finished = (bids_end & ~learning) | after(m, update.last, self._pause)
+        m.d.sync += self.busy.eq(begin | (self.busy & ~finished))
+
+        # The link runs one cycle behind the sweeps, so that it comes straight from registers.
+        token, payload = Signal.like(self.source.token), Signal(self.source.payload.shape())
+        m.d.comb += [
+            token.bid.eq(bid.active),
+            token.probe.eq(probe.active & old["learn"]),
+            token.learn.eq(update.active & old["learn"]),
+            token.reset.eq(update.active & old["reset"]),
+            token.expert.eq(Mux(bid.active, expert, old["expert"])),
+            token.base.eq(Mux(bid.active, base, old["base"])),
+        ]
+        m.d.comb += payload.eq(Mux(bid.active, self._rule.energy_floor, old["update"]))
+        m.d.comb += [
+            self.source.start.eq(probe.first | bid.first | update.first),
+            self.source.token.eq(register(m, token)),
+            self.source.payload.eq(delay(m, payload, LAG + 1)),
+            self.released.eq(delay_strobe(m, bids_end, 1)),
+        ]
+
+        m.submodules.new_rows = new_rows = RowQueue(input_chunk(config), chunks, ROW_SLOTS)
+        m.submodules.old_rows = old_rows = self._old_rows
+        wiring.connect(m, wiring.flipped(self.rows), new_rows.sink)
+        m.d.comb += [
+            new_rows.index.eq(bid.index),
+            new_rows.pop.eq(bids_end),
+            old_rows.read_address.eq(Cat(probe.index | update.index, old_slot)),
+            old_rows.write.eq(delay_strobe(m, bid.active & last_expert & learning, LAG)),
+            old_rows.write_address.eq(delay(m, Cat(bid.index, slot), LAG)),
+            old_rows.write_data.pending_row.eq(new_rows.data),
+        ]
+        bidding = delay(m, bid.active, LAG)
+        for target, new, kept in zip(self.source.errors, new_rows.data, old_rows.read_data.pending_row, strict=True):
+            m.d.comb += target.eq(register(m, Mux(bidding, new, kept)))
+        return ~self.busy | finished
