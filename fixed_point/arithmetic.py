@@ -5,10 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from numba import types
-from numba.extending import intrinsic
 
 from prizma.fixed_point.formats import DITHER_BITS
-from prizma.fixed_point.jit import kernel
+from prizma.fixed_point.jit import instruction, kernel
 from prizma.fixed_point.tables import (
     COARSE_LOG_FRACTION,
     LOG_FRACTION,
@@ -23,7 +22,7 @@ from prizma.fixed_point.tables import (
 _TANH_LOWEST, _TANH_HIGHEST = TANH_INPUT.lowest, TANH_INPUT.highest
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@instruction
 def _leading_zeros(_typing: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         return builder.ctlz(arguments[0], context.get_constant(types.boolean, False))

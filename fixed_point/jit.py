@@ -6,13 +6,19 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels allocate nothing, and counting references to their arrays would cost more than the arithmetic.
-OPTIONS: dict[str, Any] = {"_nrt": False, "nogil": True, "error_model": "numpy"}
+OPTIONS: dict[str, Any] = {"_nrt": False, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
     """Compile `function` into whichever kernel calls it. Python can call it too."""
-    return cast(Function, numba.njit(forceinline=True, no_cfunc_wrapper=True, **OPTIONS)(function))
+    return cast(Function, numba.njit(forceinline=True, **OPTIONS)(function))
+
+
+def instruction(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Numba's `intrinsic`: `function` gives a signature and a generator of LLVM code. Only kernels can call it."""
+    return cast(Callable[..., Any], intrinsic(function))

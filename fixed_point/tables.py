@@ -20,7 +20,7 @@ _MANTISSAS = 1 + (np.arange(1 << MANTISSA_BITS) + 0.5) / (1 << MANTISSA_BITS)
 
 
 def _log_table() -> NDArray[np.int16]:
-    return np.rint(np.log2(_MANTISSAS) * 2**LOG_FRACTION).astype(np.int16)
+    return np.asarray(np.rint(np.log2(_MANTISSAS) * 2**LOG_FRACTION), np.int16)
 
 
 def _tanh_table() -> NDArray[np.int16]:
@@ -32,7 +32,7 @@ def _tanh_table() -> NDArray[np.int16]:
 
 def _root_table() -> NDArray[np.int16]:
     """The square root of the mantissa, and then of twice the mantissa for odd exponents."""
-    return np.rint(np.sqrt(np.concatenate([_MANTISSAS, 2 * _MANTISSAS])) * 2**ROOT_FRACTION).astype(np.int16)
+    return np.asarray(np.rint(np.sqrt(np.concatenate([_MANTISSAS, 2 * _MANTISSAS])) * 2**ROOT_FRACTION), np.int16)
 
 
 ROOT_TABLE = _root_table()

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -124,10 +124,11 @@ def _compiled() -> Callable[..., tuple[int, int, int]]:
 
 
 class GoldenCore:
-    """The reference `Backend`. It works on `state` in place."""
+    """The reference `Backend`."""
 
     def __init__(self, config: Config, state: State) -> None:
-        self._rule, self._patterns, self._state = derive(config), patterns(config), state
+        self._config, self._rule, self._patterns = config, derive(config), patterns(config)
+        self.write_state(state)
 
     def process(self, rows: RawRows, labels: Labels) -> tuple[Results, Saturations]:
         results, space = np.zeros(len(rows), RESULT), _workspace(self._rule)
@@ -138,4 +139,7 @@ class GoldenCore:
         return self._state
 
     def write_state(self, state: State) -> None:
-        self._state = state
+        self._state = state.copy()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return GoldenCore, (self._config, self._state)

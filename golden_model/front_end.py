@@ -8,13 +8,16 @@ from __future__ import annotations
 
 from prizma.fixed_point.arithmetic import root, round_nearest, saturate
 from prizma.fixed_point.jit import kernel
+from prizma.frames import RAW
 from prizma.rule import GAIN_FRACTION, Rule
 from prizma.state import State, Words
+
+_LOWEST, _HIGHEST = RAW.lowest, RAW.highest
 
 
 @kernel
 def scale_row(rule: Rule, state: State, raw: Words, row: Words) -> int:
-    """Fill `row` and return how many features saturated."""
+    """Fill `row` and return how many features saturated, here or already in their raw word."""
     saturations = 0
     for feature in range(rule.features):
         exact = round_nearest(raw[feature] * state.gain[feature], GAIN_FRACTION) - state.offset[feature]
@@ -22,5 +25,5 @@ def scale_row(rule: Rule, state: State, raw: Words, row: Words) -> int:
             size = root(abs(exact) << rule.root_shift)
             exact = -size if exact < 0 else size
         row[feature] = saturate(exact, rule.input_bits)
-        saturations += row[feature] != exact
+        saturations += row[feature] != exact or raw[feature] == _LOWEST or raw[feature] == _HIGHEST
     return saturations

@@ -1,10 +1,55 @@
-"""The pool of experts, as a host sees it."""
+"""What a host can see of the pool of experts, and do to it. These work on a `State`, so they serve any back end."""
 
 from __future__ import annotations
 
-from prizma.rule import Role
+from prizma.config import Config
+from prizma.errors import DataError
+from prizma.rule import ANNEAL_AGES, HeadAction, Role
 from prizma.state import State
+
+_RECOGNISER = "mean", "encoder", "decoder", "power", "precision", "role", "age", "level", "spread", "absence"
+_HEAD = "hidden", "output", "head_age", "conflict"
 
 
 def experts_in_use(state: State) -> int:
     return int((state.role > Role.CHALLENGER).sum())
+
+
+def _require_in_use(state: State, expert: int) -> None:
+    in_use = (state.role > Role.CHALLENGER).nonzero()[0].tolist()
+    if expert not in in_use:
+        raise DataError(f"expert {expert!r} is not in use: choose from {in_use}")
+
+
+def _cancel_updates(state: State, expert: int) -> None:
+    state.pending_age[state.pending_expert == expert] = 0
+    state.head_action[state.head_expert == expert] = HeadAction.NONE
+
+
+def freeze(config: Config, state: State, expert: int) -> None:
+    """Stop all of the expert's learning. It goes on answering."""
+    _require_in_use(state, expert)
+    waiting = (state.pending_expert == expert) & (state.pending_age == 1)
+    waiting[state.cursor[0]] = False  # That slot's update has been applied.
+    if waiting.any():
+        raise DataError(f"expert {expert} has no weights until {config.update_delay} rows after it was recruited")
+    _cancel_updates(state, expert)
+    state.role[expert] = Role.FROZEN
+
+
+def release(config: Config, state: State, expert: int) -> None:
+    """Let a frozen or consolidated expert learn again, from where it stands."""
+    _require_in_use(state, expert)
+    state.role[expert] = Role.ACTIVE
+    if config.mastery_rows:
+        state.age[expert] = min(state.age[expert], max(config.young_rows, config.mastery_rows // 2))
+    if config.hidden:
+        state.head_age[expert] = min(state.head_age[expert], ANNEAL_AGES[1])
+
+
+def erase(config: Config, state: State, expert: int) -> None:
+    """Wipe what the expert learned, and free it for another domain."""
+    _require_in_use(state, expert)
+    _cancel_updates(state, expert)
+    for name in _RECOGNISER + _HEAD * bool(config.hidden):
+        getattr(state, name)[expert] = 0

@@ -116,7 +116,7 @@ class Config:
         ]
 
     @classmethod
-    def preset(cls, name: str = "sensor", **overrides: Any) -> Config:
+    def preset(cls, name: str = "sensor", /, **overrides: Any) -> Config:
         """A named preset, sized for the `features` and `classes` in `overrides` or else for its usual shape."""
         specs = {spec.name: spec for spec in fields(cls)}
         for key, value in overrides.items():
@@ -139,8 +139,6 @@ class Config:
         except tomllib.TOMLDecodeError as error:
             raise ConfigError(f"not valid TOML: {error}") from None
         name = str(values.pop("preset", "sensor"))
-        if "name" in values:  # It would be taken for the preset's name below.
-            raise ConfigError("unknown config key 'name': did you mean 'preset'?")
         return cls.preset(name, **values)
 
     @classmethod

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import copy
 import numbers
-from collections.abc import Iterator
+import operator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -20,7 +21,8 @@ from prizma.config import Config
 from prizma.errors import ConfigError, DataError
 from prizma.frames import RESULT, Backend, Labels, Results, Saturations
 from prizma.golden_model import pool
-from prizma.labels import checked_labels, class_table, label_indices
+from prizma.labels import checked_labels, class_table, given, label_indices
+from prizma.rule import OCTAVE
 from prizma.scaling import Scaling
 from prizma.state import State, fresh_state, state_bits
 
@@ -50,8 +52,11 @@ class PrizmaClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     saturations_ : Saturations
         Values clipped so far while learning.
     pool_full_ : bool
-        Whether a new domain has ever arrived with no expert free to take it.
+        Whether a new domain has arrived with no expert free to take it, since one was last erased.
     """
+
+    saturations_: Saturations
+    pool_full_: bool
 
     def __init__(
         self, preset: str = "sensor", *, config: Config | None = None, random_state: Any = 0, backend: str = "golden"
@@ -67,8 +72,8 @@ class PrizmaClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise DataError("calibrate() comes before learning: a new scaling would invalidate all that was learned")
         with self._all_or_nothing():
             rows = validate_data(self, X, reset=True)
-            self.scaling_ = Scaling.calibrate(self._sized_config(classes=2), rows)
-            self._calibrated = True
+            config = self._sized_config(classes=2)
+            self.scaling_, self._calibrated = Scaling.calibrate(config, rows), config.scaling
         return self
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -83,7 +88,7 @@ class PrizmaClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if self.__sklearn_is_fitted__():
             if classes is not None and not np.array_equal(class_table(classes), self.classes_):
                 raise DataError(f"classes differ from those of the first call, {self.classes_.tolist()}")
-            self.process(X, y)
+            self.process(X, given(y))
             return self
         with self._all_or_nothing():
             self._start(X, y, classes)
@@ -111,6 +116,33 @@ class PrizmaClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         answers = self.process(X)["label"]
         # A head can name a class that the config has room for but that has never been seen.
         return np.asarray(self.classes_[np.where(answers < len(self.classes_), answers, 0)])
+
+    def novelty_score(self, X: ArrayLike) -> NDArray[np.float64]:
+        """How many octaves each row's energy lies above what its best expert is used to. Higher is stranger."""
+        return np.asarray(self.process(X)["surprise"] / OCTAVE)
+
+    def is_novel(self, X: ArrayLike) -> NDArray[np.bool_]:
+        """The core's novelty flag for each row."""
+        return self.process(X)["novel"].astype(bool)
+
+    def freeze_expert(self, expert: int) -> Self:
+        """Stop all of an expert's learning. It goes on answering."""
+        return self._change_pool(pool.freeze, expert)
+
+    def release_expert(self, expert: int) -> Self:
+        """Let a frozen or consolidated expert learn again."""
+        return self._change_pool(pool.release, expert)
+
+    def erase_expert(self, expert: int) -> Self:
+        """Wipe what an expert learned, and free it for another domain."""
+        self._change_pool(pool.erase, expert).pool_full_ = False
+        return self
+
+    def _change_pool(self, change: Callable[[Config, State, int], None], expert: int) -> Self:
+        state = self.state_
+        change(self.config_, state, operator.index(expert))
+        self._core.write_state(state)
+        return self
 
     @property
     def state_(self) -> State:
@@ -178,6 +210,8 @@ class PrizmaClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.config_ = self._sized_config(len(self.classes_))
         if not calibrated:
             self.scaling_ = Scaling.calibrate(self.config_, rows)
+        elif self._calibrated != self.config_.scaling:
+            raise ConfigError("the config's scaling has changed since calibrate(): calibrate again")
         seed = self.random_state
         if not isinstance(seed, numbers.Integral):
             seed = check_random_state(seed).randint(1 << 31)

@@ -13,10 +13,14 @@ from prizma.errors import DataError
 from prizma.frames import Labels
 
 
-def checked_labels(y: ArrayLike | None, rows: int) -> NDArray[Any]:
+def given(y: ArrayLike | None) -> ArrayLike:
     if y is None:
         raise DataError("learning requires y to be passed, but the target y is None")
-    labels = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
+    return y
+
+
+def checked_labels(y: ArrayLike | None, rows: int) -> NDArray[Any]:
+    labels = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(given(y), warn=True)
     if len(labels) != rows:
         raise DataError(f"there are {rows} rows but {len(labels)} labels")
     return np.asarray(labels)

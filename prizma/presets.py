@@ -19,7 +19,9 @@ class Preset:
 _IMAGE = {"features": 784, "classes": 10, "scaling": "image", "input_bits": 10, "input_fraction": 7, "noise_shift": 8}
 
 PRESETS = {
-    "sensor": Preset({"features": 32, "classes": 7, "experts": 30, "latents": 12, "lanes": 5}, (2, 6)),
+    "sensor": Preset(
+        {"features": 32, "classes": 7, "experts": 30, "latents": 12, "alarm_threshold": 5, "lanes": 5}, (2, 6)
+    ),
     "paper": Preset(
         {
             "features": 24,
@@ -42,7 +44,7 @@ PRESETS = {
         }
     ),
     "image": Preset(
-        {**_IMAGE, "experts": 10, "latents": 8, "weight_bits": 16, "weight_fraction": 16, "lanes": 8}, (1, 4)
+        {**_IMAGE, "experts": 10, "latents": 10, "weight_bits": 16, "weight_fraction": 16, "lanes": 6}, (1, 4)
     ),
     "image-domains": Preset(
         {**_IMAGE, "experts": 60, "latents": 3, "weight_bits": 10, "weight_fraction": 11, "lanes": 16}, (2, 6)

@@ -73,7 +73,7 @@ class Scaling:
         with np.errstate(over="ignore"):  # Values that far out are clipped next.
             words = np.subtract(rows, self.origin, order="C")
             words /= self.resolution
-        return np.rint(words, out=words).clip(RAW.lowest, RAW.highest, out=words).astype(np.int16)
+        return np.asarray(np.rint(words, out=words).clip(RAW.lowest, RAW.highest, out=words), np.int16)
 
     def install(self, config: Config, state: State) -> None:
         """Set the front end's gains and offsets."""

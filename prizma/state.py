@@ -24,7 +24,7 @@ Words = NDArray[Any]
 
 
 class State(NamedTuple):
-    """The learner's whole memory. After a reset every word is zero."""
+    """The learner's whole memory. At power-up every word is zero."""
 
     # Front end
     gain: Words
@@ -133,14 +133,19 @@ def state_bits(config: Config) -> int:
     return sum(region.bits for region in regions(config).values())
 
 
-def fresh_state(config: Config, seed: int = 0) -> State:
-    """A state that has learned nothing. Its gains are zero until it is calibrated."""
+def blank_state(config: Config) -> State:
+    """The state at power-up."""
     # Every config gives the same dtypes, so one compiled kernel serves them all.
-    state = State(
+    return State(
         **{
             name: np.zeros(region.shape, np.int64 if name in ("power", "generator") else np.int32)
             for name, region in regions(config).items()
         }
     )
+
+
+def fresh_state(config: Config, seed: int = 0) -> State:
+    """A state that has learned nothing. Its gains are zero until it is calibrated."""
+    state = blank_state(config)
     state.generator[0] = seed_state(seed)
     return state

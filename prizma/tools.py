@@ -24,7 +24,12 @@ def last_lines(text: str) -> str:
     return "\n".join(text.splitlines()[-_LINES_SHOWN:])
 
 
-def run(command: Sequence[str | Path], folder: Path | None = None, environment: Mapping[str, str] | None = None) -> str:
+def run(
+    command: Sequence[str | Path],
+    folder: Path | None = None,
+    environment: Mapping[str, str] | None = None,
+    name: str = "",
+) -> str:
     """The program's output. If it fails, the error holds the end of that output."""
     done = subprocess.run(
         command,
@@ -38,5 +43,7 @@ def run(command: Sequence[str | Path], folder: Path | None = None, environment: 
         check=False,
     )
     if done.returncode:
-        raise ToolError(f"{Path(command[0]).name} failed with status {done.returncode}:\n{last_lines(done.stdout)}")
+        raise ToolError(
+            f"{name or Path(command[0]).name} failed with status {done.returncode}:\n{last_lines(done.stdout)}"
+        )
     return done.stdout

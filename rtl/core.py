@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 """The whole learner: front end, sequencer, recogniser chain, gate, phase detector and head."""
 
 from __future__ import annotations
@@ -51,20 +52,18 @@ class Core(wiring.Component):
     def __init__(self, config: Config) -> None:
         self.config = config
         self.state_map = state_map = StateMap(config)
-        self._front_end = FrontEnd(config, state_map)
+        self.front_end = FrontEnd(config, state_map)
         self._centring, self._energy = Centring(config, state_map), Energy(config)
         firsts = range(0, config.latents, config.stage_latents)
         self._stages = [ErrorNeurons(config, state_map, slice(at, at + config.stage_latents)) for at in firsts]
         self._detector = detector = PhaseDetector(config, state_map)
         self._gate = Gate(config, state_map, detector.experts, detector.groups)
         probe_distance = max(stage.probe_distance for stage in self._stages)
-        self._sequencer = Sequencer(config, state_map, probe_distance, Gate.latency + detector.recovery)
-        self._head = Head(config, state_map) if config.hidden else None
+        self.sequencer = Sequencer(config, state_map, probe_distance, Gate.latency + detector.recovery)
+        self.head = Head(config, state_map) if config.hidden else None
         self._state_port = StatePort(state_map)
-        self.cycles_per_learned_row = max(
-            config.features, self._sequencer.cycles_per_learned_row, self._head.cycles_per_learned_row if self._head else 0
-        )
-        self.chain_latency = Centring.latency + sum(stage.latency for stage in self._stages) + self._energy.latency
+        chain = Centring.latency + sum(stage.latency for stage in self._stages) + self._energy.latency
+        self.routing_latency = chain + Gate.latency + detector.latency
         super().__init__(
             {
                 "rows": In(stream.Signature(struct_of(beat_fields(config)))),
@@ -79,8 +78,8 @@ class Core(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.front_end = front_end = self._front_end
-        m.submodules.sequencer = sequencer = self._sequencer
+        m.submodules.front_end = front_end = self.front_end
+        m.submodules.sequencer = sequencer = self.sequencer
         m.submodules.centring, m.submodules.energy = self._centring, self._energy
         for number, stage in enumerate(self._stages):
             m.submodules[f"stage_{number}"] = stage
@@ -90,7 +89,7 @@ class Core(wiring.Component):
         depth = rows_in_flight(self.config)
 
         wiring.connect(m, wiring.flipped(self.rows), front_end.sink)
-        row_sinks = [sequencer.rows, self._head.rows] if self._head else [sequencer.rows]
+        row_sinks = [sequencer.rows, self.head.rows] if self.head else [sequencer.rows]
         wiring.connect(m, front_end.source, *row_sinks)
         chain: list[Any] = [sequencer, self._centring, *self._stages, self._energy]
         for upstream, downstream in pairwise(chain):
@@ -112,9 +111,10 @@ class Core(wiring.Component):
         _count(m, self.saturations.front_end, front_end.saturations)
         _count(m, self.saturations.recogniser, adder_tree(m, [stage.saturations for stage in self._stages]))
 
+        busy: Any
         answered, result, busy = detector.routed, detector.job.result, sequencer.busy
-        if self._head:
-            m.submodules.head = head = self._head
+        if self.head:
+            m.submodules.head = head = self.head
             m.d.comb += [head.routed.eq(detector.routed), head.job.eq(detector.job)]
             _count(m, self.saturations.head, head.saturations)
             answered, result, busy = head.answered, head.result, busy | head.busy
@@ -123,7 +123,7 @@ class Core(wiring.Component):
         in_flight = tally(m, front_end.begun, self.results.valid & self.results.ready, depth)
         queued = tally(m, front_end.begun, sequencer.released, ROW_SLOTS)
         m.d.comb += front_end.room.eq(~in_flight[-1] & ~queued[-1])
-        quiet = Signal(ceil_log2(self.chain_latency + _SETTLE_CYCLES) + 1)
+        quiet = Signal(ceil_log2(self.routing_latency + _SETTLE_CYCLES) + 1)
         m.d.sync += quiet.eq(Mux(register(m, in_flight[0] | busy), 0, quiet + ~quiet[-1]))
         m.d.comb += self.idle.eq(quiet[-1] & ~in_flight[0])
         return m

@@ -12,14 +12,15 @@ from prizma.config import Config
 from prizma.fixed_point.formats import ceil_log2
 from prizma.rtl.arithmetic import LOG_LATENCY, log2
 from prizma.rtl.link import chunks_of, link_signature, payload_after, payload_layout
+from prizma.rtl.multiplier import MULTIPLY_LATENCY, multiply
 from prizma.rtl.pipeline import Sweep, accumulate, adder_tree, delay, delay_strobe, register, shape_of
-from prizma.rtl.synapses import LAG, MULTIPLY_LATENCY, multiply
+from prizma.rtl.synapses import LAG
 from prizma.state import ENERGY
 
 
 def measurement_signature(config: Config) -> wiring.Signature:
     """One expert's measure of a row. They come in order of expert."""
-    volume = payload_layout(config)["bid"].shape["volume"].shape  # type: ignore[index]
+    volume = payload_layout(config)["bid"].shape["volume"].shape
     return wiring.Signature({"valid": Out(1), "energy": Out(shape_of(ENERGY)), "volume": Out(volume)})
 
 

@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 """One stage of the recogniser: some latents, and the error neurons for what they leave unexplained.
 
 z = encoder e
@@ -14,13 +15,13 @@ from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, signed
 from amaranth.lib import data, wiring
-from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
 from prizma.config import Config
 from prizma.patterns import patterns
 from prizma.rtl.arithmetic import overflows, saturate
 from prizma.rtl.link import chunks_of, link_signature, payload_after
+from prizma.rtl.multiplier import MULTIPLY_LATENCY, multiply
 from prizma.rtl.pipeline import (
     Sweep,
     accumulate,
@@ -31,11 +32,13 @@ from prizma.rtl.pipeline import (
     delay_strobe,
     follow,
     look_up,
+    ram,
+    record,
     register,
 )
 from prizma.rtl.plasticity import Plasticity
 from prizma.rtl.state_map import StateMap
-from prizma.rtl.synapses import LAG, MULTIPLY_LATENCY, Synapses, multiply
+from prizma.rtl.synapses import LAG, Synapses
 from prizma.rule import derive
 
 
@@ -121,7 +124,11 @@ class ErrorNeurons(wiring.Component):
         m.d.comb += plasticity.peak.eq(self._peak(m, sweep))
         start, token = follow(m, start, token, decoder.latency + 2 - LAG, chunks)
         counts = [clipped_latents, clipped_errors, encoder.saturations, decoder.saturations, plasticity.saturations]
-        m.d.comb += [self.source.start.eq(start), self.source.token.eq(token), self.saturations.eq(adder_tree(m, counts))]
+        m.d.comb += [
+            self.source.start.eq(start),
+            self.source.token.eq(token),
+            self.saturations.eq(adder_tree(m, counts)),
+        ]
         return m
 
     def _latents(self, m: Module, sweep: Sweep, whole: Any, forward: Any) -> tuple[list[Any], Any]:
@@ -144,9 +151,7 @@ class ErrorNeurons(wiring.Component):
 
     def _keep_errors(self, m: Module, sweep: Sweep, token: Any, wanted: Any, kept: Any) -> None:
         """Hold a probe's outgoing errors, and give chunk `wanted` of them LAG cycles later."""
-        memory = Memory(shape=kept.shape(), depth=self._chunks, init=[], attrs={"no_rw_check": "1"})
-        m.submodules.kept_errors = memory
-        write, read, cycles = memory.write_port(), memory.read_port(), self._decoder.latency + 2
+        (write, read), cycles = ram(m, kept.shape(), self._chunks), self._decoder.latency + 2
         m.d.comb += [
             write.en.eq(delay_strobe(m, sweep.active & token.probe, cycles)),
             write.addr.eq(delay(m, sweep.index, cycles)),
@@ -178,7 +183,7 @@ class ErrorNeurons(wiring.Component):
 
         summed_time = self._decoder.latency + 1
         _, late = follow(m, delay_strobe(m, start, squared_time), early, summed_time - squared_time, self._chunks)
-        outgoing = Signal(late.shape(), reset_less=True)
+        outgoing = record(late.shape(), reset_less=True)
         m.d.sync += outgoing.eq(late)
         square, volume = adder_tree(m, squares), adder_tree(m, volumes)
         with m.If(delay(m, token.bid, summed_time)):

@@ -13,12 +13,12 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from prizma.config import Config
-from prizma.frames import beat_fields, label_format
+from prizma.frames import RAW, beat_fields, label_format
 from prizma.rtl.arithmetic import ROOT_LATENCY, overflows, root, saturate
+from prizma.rtl.multiplier import MULTIPLY_LATENCY, multiply
 from prizma.rtl.pipeline import delay, delay_strobe, register, shape_of, struct_of
 from prizma.rtl.row_queue import chunk_signature
 from prizma.rtl.state_map import StateMap
-from prizma.rtl.synapses import MULTIPLY_LATENCY, multiply
 from prizma.rule import GAIN_FRACTION, derive
 
 
@@ -73,9 +73,11 @@ class FrontEnd(wiring.Component):
         with m.If(taken):
             m.d.sync += [feature.eq(Mux(last, 0, feature + 1)), under_way.eq(~last)]
 
-        exact = self._scale(m, register(m, sink.payload.value), settings.read_data)
+        raw = register(m, sink.payload.value)
+        exact = self._scale(m, raw, settings.read_data)
+        at_limit = delay(m, (raw == RAW.lowest) | (raw == RAW.highest), self._exact_time - 1)
         valid = delay_strobe(m, taken, self._exact_time)
-        m.d.sync += self.saturations.eq(valid & overflows(exact, config.input_bits))
+        m.d.sync += self.saturations.eq(valid & (at_limit | overflows(exact, config.input_bits)))
         value = register(m, saturate(exact, config.input_bits))
         self._pack(m, value, delay_strobe(m, valid, 1), delay(m, last, self._exact_time + 1))
         m.d.comb += self.label.eq(delay(m, sink.payload.label, self.latency))

@@ -116,7 +116,9 @@ class Gate(wiring.Component):
         usual = register(m, times(record.spread[constants.LEVEL_SHIFT :], constants.NOVELTY_SPREADS))
         young = register(m, (record.age < rule.young_rows) & (record.role <= Role.ACTIVE))
         returned = register(m, register(m, index) == group_record.last_winner)
-        shorter = register(m, Mux(absence < constants.ABSENCE_REFUND, 0, absence - constants.ABSENCE_REFUND), len(absence))
+        shorter = register(
+            m, Mux(absence < constants.ABSENCE_REFUND, 0, absence - constants.ABSENCE_REFUND), len(absence)
+        )
         longer = register(m, Mux(absence >= constants.MAX_ABSENCE, constants.MAX_ABSENCE, absence + 1), len(absence))
 
         # Cycle 2: the bid and its handicap.

@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 """The experts' classifiers, for granularity "domain". Errors reach the hidden layer by fixed signs, not by weights.
 
 h = tanh(hidden [x, 1]),  logits = output h
@@ -31,7 +32,7 @@ from prizma.rtl.state_map import StateMap
 from prizma.rtl.synapses import LAG
 from prizma.rule import derive
 
-_ACTIVITY_SLOTS = 2
+ACTIVITY_SLOTS = 2
 
 
 class Head(wiring.Component):
@@ -58,18 +59,18 @@ class Head(wiring.Component):
         half = (1 << rule.hidden_shift) >> 1
         hidden = LayerShape("hidden", "head_row", units, config.lanes, rule.hidden_update_shift, half, two_bands=False)
         output = LayerShape("output", "head_activity", 1, units, rule.output_update_shift, 0, two_bands=True)
-        self._hidden, self._output = HeadLayer(config, state_map, hidden), HeadLayer(config, state_map, output)
+        self.hidden, self.output = HeadLayer(config, state_map, hidden), HeadLayer(config, state_map, output)
         self._slopes = state_map.ring("head_slope", units, latency=1)
-        logit_bits = len(self._output.sums[0]) - rule.logit_shift
-        self._verdict = HeadVerdict(config, state_map, logit_bits, self._output.command.shape())
-        self.cycles_per_learned_row = max(self._hidden.cycles_per_learned_row, self._output.cycles_per_learned_row)
+        logit_bits = len(self.output.sums[0]) - rule.logit_shift
+        self.verdict = HeadVerdict(config, state_map, logit_bits, self.output.command.shape())
+        self.activation_latency = self.hidden.latency + TANH_LATENCY
         super().__init__(
             {
                 "rows": In(chunk_signature(input_chunk(config))),
                 "routed": In(1),
                 "job": In(job_layout(config)),
                 "answered": Out(1),
-                "result": Out(self._verdict.result.shape()),
+                "result": Out(self.verdict.result.shape()),
                 "saturations": Out(range(units * (config.lanes + 1) + 1)),
                 "busy": Out(1),
             }
@@ -77,11 +78,11 @@ class Head(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.hidden = hidden = self._hidden
-        m.submodules.output = output = self._output
-        m.submodules.verdict = verdict = self._verdict
+        m.submodules.hidden = hidden = self.hidden
+        m.submodules.output = output = self.output
+        m.submodules.verdict = verdict = self.verdict
         jobs = queue(m, self.routed, self.job, rows_in_flight(self._config))
-        room = ~tally(m, jobs.valid & jobs.ready, output.pop, _ACTIVITY_SLOTS)[-1]
+        room = ~tally(m, jobs.valid & jobs.ready, output.pop, ACTIVITY_SLOTS)[-1]
         m.d.comb += [
             hidden.jobs.valid.eq(jobs.valid & room),
             hidden.jobs.payload.eq(jobs.payload),
@@ -113,7 +114,7 @@ class Head(wiring.Component):
 
     def _feed_rows(self, m: Module) -> None:
         """Give the hidden layer its rows, with the bias input after the last feature."""
-        config, hidden = self._config, self._hidden
+        config, hidden = self._config, self.hidden
         m.submodules.rows = rows = RowQueue(input_chunk(config), hidden.chunks, rows_in_flight(config))
         wiring.connect(m, wiring.flipped(self.rows), rows.sink)
         m.d.comb += [rows.index.eq(hidden.chunk), rows.pop.eq(hidden.pop), hidden.inputs.eq(rows.data)]
@@ -124,8 +125,8 @@ class Head(wiring.Component):
 
     def _activate(self, m: Module) -> None:
         """Pass the hidden units' activity to the output layer, and keep its slopes for the update."""
-        hidden, output, slopes = self._hidden, self._output, self._slopes
-        m.submodules.activity = activity = RowQueue(output.inputs.shape(), output.chunks, _ACTIVITY_SLOTS)
+        hidden, output, slopes = self.hidden, self.output, self._slopes
+        m.submodules.activity = activity = RowQueue(output.inputs.shape(), output.chunks, ACTIVITY_SLOTS)
         valid, band = delay_strobe(m, hidden.summed, TANH_LATENCY), delay(m, hidden.summed_band, TANH_LATENCY)
         job, last = delay(m, hidden.summed_job, TANH_LATENCY), band == hidden.bands - 1
         for unit, total in enumerate(hidden.sums):
@@ -141,12 +142,12 @@ class Head(wiring.Component):
             slopes.write.eq(delay_strobe(m, valid & job.ticket.labelled, 1)),
             slopes.write_address.eq(register(m, Cat(band, job.ticket.slot))),
         ]
-        wiring.connect(m, queue(m, valid & last, job, _ACTIVITY_SLOTS), output.jobs)
+        wiring.connect(m, queue(m, valid & last, job, ACTIVITY_SLOTS), output.jobs)
 
     def _feed_back(self, m: Module) -> None:
         """Each hidden unit's step: zero where the label and the rival have the same feedback."""
         m.submodules.slopes = slopes = self._slopes
-        hidden, units, command = self._hidden, self._config.head_lanes, self._hidden.command
+        hidden, units, command = self.hidden, self._config.head_lanes, self.hidden.command
         m.d.comb += slopes.read_address.eq(Cat(hidden.band, hidden.old_slot))
         table = [
             sum(int(sign > 0) << unit for unit, sign in enumerate(signs[band * units : (band + 1) * units]))

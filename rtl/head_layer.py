@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 """One layer of the heads: a forward pass for each row, and for a labelled row the update that it releases."""
 
 from __future__ import annotations
@@ -36,14 +37,14 @@ class LayerShape:
 
 
 class HeadLayer(wiring.Component):
-    """A pass takes bands * chunks cycles, and a labelled row takes `cycles_per_learned_row`.
+    """A forward pass takes bands * chunks cycles. An update starts at `update_time`, and takes `update_cycles`.
 
     Ports
     -----
     jobs : rows whose inputs are ready.
     chunk, inputs, pop : the read side of the queue that holds those inputs.
     band, command, old_slot, steps : during an update, each unit's step, LAG cycles after the others.
-    summed, sums, summed_band, summed_job : a band's results, `latency` cycles after the band began.
+    summed, sums, summed_band, summed_job : a band's results, `latency` cycles after the band's last chunk.
     decided, decided_slot, decision : the update that a labelled row queues.
     """
 
@@ -65,6 +66,8 @@ class HeadLayer(wiring.Component):
     saturations: Signal
     busy: Signal
 
+    fetch_latency = WRITE_LATENCY + _FETCH_LATENCY  # from a decision until its command is at hand
+
     def __init__(self, config: Config, state_map: StateMap, shape: LayerShape) -> None:
         self._config, self._shape = config, shape
         self._old_inputs = state_map.ring(shape.old_inputs, shape.lanes)
@@ -78,11 +81,11 @@ class HeadLayer(wiring.Component):
         self._synapses = Synapses(
             state_map, shape.weights, elements, pattern, rows=steps, columns=inputs, shift=shape.update_shift
         )
-        forward = self.bands * self.chunks
-        self._pause = max(0, REUSE_DISTANCE - (self.chunks if shape.two_bands else forward))
-        update = 2 * self.chunks if shape.two_bands else forward
-        self.cycles_per_learned_row = max(forward, _FETCH_LATENCY + 2) + update + self._pause
-        self.latency = 1 + self._synapses.latency + self.chunks
+        self.forward_cycles = self.bands * self.chunks
+        self._pause = max(0, REUSE_DISTANCE - (self.chunks if shape.two_bands else self.forward_cycles))
+        self.update_time = max(self.forward_cycles, _FETCH_LATENCY + 2)
+        self.update_cycles = (2 * self.chunks if shape.two_bands else self.forward_cycles) + self._pause
+        self.latency = self._synapses.latency + 2
         total = signed(len(self._synapses.sums[0]) + self.chunks.bit_length() + 1)
         slot, band, job = range(derive(config).slots), range(self.bands), job_layout(config)
         super().__init__(
@@ -153,13 +156,13 @@ class HeadLayer(wiring.Component):
             self.saturations.eq(synapses.saturations),
         ]
 
-        first, after_last = delay(m, sweep.first, 1 + synapses.latency), self.latency - chunks + 1
+        first = delay(m, sweep.first, 1 + synapses.latency)
         for target, term in zip(self.sums, synapses.sums, strict=True):
             m.d.comb += target.eq(accumulate(m, term, first, chunks, shape.initial_sum))
         m.d.comb += [
-            self.summed.eq(delay_strobe(m, sweep.last & ~updating, after_last)),
-            self.summed_band.eq(delay(m, turn, after_last)),
-            self.summed_job.eq(follow(m, begin, job, after_last, self.bands * chunks)[1]),
+            self.summed.eq(delay_strobe(m, sweep.last & ~updating, self.latency)),
+            self.summed_band.eq(delay(m, turn, self.latency)),
+            self.summed_job.eq(follow(m, begin, job, self.latency, self.bands * chunks)[1]),
         ]
         return m
 
@@ -177,7 +180,7 @@ class HeadLayer(wiring.Component):
             m.d.sync += [turn.eq(turn + 1), last_turn.eq(short | (turn == self.bands - 2))]
 
         learns = begin & self.jobs.payload.ticket.labelled
-        decided = delay_strobe(m, self.decided, WRITE_LATENCY + _FETCH_LATENCY)
+        decided = delay_strobe(m, self.decided, self.fetch_latency)
         undecided = tally(m, learns, decided, self._config.update_delay + 1)
         m.d.sync += fetched.eq(delay_strobe(m, learns, _FETCH_LATENCY + 1) | (fetched & ~update_begins))
         m.d.comb += update_begins.eq(fetched & ~undecided[-1] & (~sweep.active | pass_ends))

@@ -22,7 +22,7 @@ from prizma.rule import HeadAction, derive
 
 
 class HeadVerdict(wiring.Component):
-    """Answers 2 cycles after a row's last logit, and decides `latency` cycles after it.
+    """Answers `answer_latency` cycles after a row's last logit, and decides `latency` cycles after it.
 
     Labelled rows must be at least `latency` cycles apart.
 
@@ -43,6 +43,7 @@ class HeadVerdict(wiring.Component):
     decided_slot: Signal
     decision: Any
 
+    answer_latency = 2
     latency = TANH_LATENCY + 5
 
     def __init__(self, config: Config, state_map: StateMap, logit_bits: int, command: data.Layout) -> None:

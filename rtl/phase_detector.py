@@ -19,7 +19,7 @@ from prizma import rule as constants
 from prizma.config import Config
 from prizma.rtl.arithmetic import clamp, edges_passed
 from prizma.rtl.gate import contest_layout
-from prizma.rtl.pipeline import delay, delay_strobe, register, shape_of
+from prizma.rtl.pipeline import delay, delay_strobe, record, register, shape_of
 from prizma.rtl.records import job_layout
 from prizma.rtl.state_map import StateMap
 from prizma.rtl.store import WRITE_LATENCY
@@ -111,13 +111,13 @@ class PhaseDetector(wiring.Component):
     def _learned_record(self, m: Module, clipped: Any) -> Any:
         """The winner's record if it learns this row, 4 cycles after the contest."""
         winner, learned = self.contest.winner, Signal.like(self.contest.winner.record)
-        record = winner.record
+        old = winner.record
         edges = [1 << constants.LEVEL_WARM_UP + shift for shift in range(constants.LEVEL_SHIFT)]
-        shift = register(m, edges_passed(record.age, edges))
+        shift = register(m, edges_passed(old.age, edges))
         for name, sample in (("level", winner.energy), ("spread", abs(clipped))):
-            distance = register(m, sample.shift_left(constants.LEVEL_SHIFT) - record[name])
-            m.d.comb += learned[name].eq(register(m, record[name] + register(m, distance >> shift)))
-        m.d.comb += learned.age.eq(register(m, record.age + (record.age != constants.MAX_AGE)))
+            distance = register(m, sample.shift_left(constants.LEVEL_SHIFT) - old[name])
+            m.d.comb += learned[name].eq(register(m, old[name] + register(m, distance >> shift)))
+        m.d.comb += learned.age.eq(register(m, old.age + (old.age != constants.MAX_AGE)))
         return learned
 
     def _verdict(self, m: Module, clipped: Any) -> Any:
@@ -141,7 +141,7 @@ class PhaseDetector(wiring.Component):
 
         flags = {name: 1 for name in ("recruits", "drops", "grows", "full")}
         fields = {"target": len(winner.index), "role": len(role), "head_action": len(self.job.head_action)}
-        verdict = Signal(data.StructLayout({**flags, **fields, "group_record": before.shape()}))
+        verdict = record(data.StructLayout({**flags, **fields, "group_record": before.shape()}))
         after, may_learn = verdict.group_record, Signal()
         m.d.comb += [after.eq(before), verdict.target.eq(winner.index), verdict.role.eq(role)]
 

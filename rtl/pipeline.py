@@ -23,6 +23,11 @@ def struct_of(fields: dict[str, Format]) -> data.StructLayout:
     return data.StructLayout({name: shape_of(word) for name, word in fields.items()})
 
 
+def record(layout: Any, *, reset_less: bool = False) -> Any:
+    """A signal whose fields are attributes."""
+    return Signal(layout, reset_less=reset_less, src_loc_at=1)
+
+
 def register(m: Module, value: Any, shape: Any = None, *, enable: Any = None) -> Any:
     """`value` one cycle later. It is data, so it has no reset."""
     held = Signal(value.shape() if shape is None else shape, reset_less=True, src_loc_at=1)
@@ -49,13 +54,21 @@ def delay_strobe(m: Module, strobe: Any, cycles: int) -> Any:
     return history[-1]
 
 
+def ram(
+    m: Module, shape: Any, depth: int, *, in_block: bool = False, granularity: int | None = None
+) -> tuple[Any, Any]:
+    """A write port and a read port. Reading a word on the cycle that it is written gives no defined value."""
+    attrs = {"no_rw_check": "1"} | ({"ram_style": "block"} if in_block else {})
+    memory: Any = Memory(shape=shape, depth=depth, init=[], attrs=attrs)
+    m.submodules += memory
+    return memory.write_port(granularity=granularity), memory.read_port()
+
+
 def delay_in_memory(m: Module, value: Any, cycles: int) -> Any:
     """Like `delay`, in a ring buffer where that is smaller."""
     if cycles < 16:
         return delay(m, value, cycles)
-    memory = Memory(shape=value.shape(), depth=1 << ceil_log2(cycles), init=[], attrs={"no_rw_check": "1"})
-    m.submodules += memory
-    write, read = memory.write_port(), memory.read_port()
+    write, read = ram(m, value.shape(), 1 << ceil_log2(cycles))
     written, oldest = Signal.like(write.addr, init=cycles - 2), Signal.like(read.addr)
     m.d.sync += [written.eq(written + 1), oldest.eq(oldest + 1)]
     m.d.comb += [write.addr.eq(written), write.data.eq(value), write.en.eq(1), read.addr.eq(oldest)]
@@ -128,7 +141,7 @@ def look_up(m: Module, table: Sequence[int], shape: Any, index: Any) -> Any:
     """`table[index]` one cycle later."""
     if len(table) <= 16:
         return register(m, Array(Const(entry, shape) for entry in table)[index], shape)
-    memory = Memory(shape=shape, depth=len(table), init=table)
+    memory: Any = Memory(shape=shape, depth=len(table), init=table)
     m.submodules += memory
     port = memory.read_port()
     m.d.comb += port.addr.eq(index)

@@ -11,6 +11,8 @@ from amaranth.lib.fifo import SyncFIFOBuffered
 from prizma.config import Config
 from prizma.fixed_point.formats import ceil_log2
 
+QUEUE_LATENCY = 2
+
 
 def rows_in_flight(config: Config) -> int:
     """The most rows between the core's input and its output. Queues that hold this many never overflow."""

@@ -6,10 +6,9 @@ from typing import Any
 
 from amaranth import Cat, Module, Signal
 from amaranth.lib import data, wiring
-from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
-from prizma.rtl.pipeline import register, wrap_next
+from prizma.rtl.pipeline import ram, register, wrap_next
 
 
 def chunk_signature(chunk: data.ArrayLayout) -> wiring.Signature:
@@ -40,9 +39,7 @@ class RowQueue(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        depth = self._slots << len(self.index)
-        m.submodules.rows = rows = Memory(shape=self.data.shape(), depth=depth, init=[], attrs={"no_rw_check": "1"})
-        write, read = rows.write_port(), rows.read_port()
+        write, read = ram(m, self.data.shape(), self._slots << len(self.index))
         filling, oldest, filled = Signal(range(self._slots)), Signal(range(self._slots)), Signal.like(self.index)
         with m.If(self.sink.valid):
             m.d.sync += filled.eq(filled + 1)

@@ -22,7 +22,7 @@ from prizma.frames import label_format
 from prizma.rtl.arithmetic import bit_length, coarse_log2
 from prizma.rtl.front_end import input_chunk
 from prizma.rtl.link import chunks_of, link_signature, payload_layout
-from prizma.rtl.pipeline import Sweep, after, delay, delay_strobe, register, shape_of, times, wrap_next
+from prizma.rtl.pipeline import Sweep, after, delay, delay_strobe, record, register, shape_of, times, wrap_next
 from prizma.rtl.queues import queue, tally
 from prizma.rtl.records import ticket_layout
 from prizma.rtl.row_queue import RowQueue, chunk_signature
@@ -32,7 +32,6 @@ from prizma.rtl.synapses import LAG, REUSE_DISTANCE
 from prizma.rule import derive
 
 ROW_SLOTS = 2
-_FETCH_LATENCY = WRITE_LATENCY + 5  # from the gate's decision until the update drawn from it has settled
 
 
 class Sequencer(wiring.Component):
@@ -57,12 +56,15 @@ class Sequencer(wiring.Component):
     decision: Any
     busy: Signal
 
+    fetch_latency = WRITE_LATENCY + 5  # from the gate's decision until the update drawn from it has settled
+
     def __init__(self, config: Config, state_map: StateMap, probe_distance: int, gate_recovery: int) -> None:
         self._config, self._rule = config, derive(config)
         self._chunks = chunks = chunks_of(config)
         self._gap = max(0, probe_distance - (config.experts + 1) * chunks)
         self._pause = max(0, REUSE_DISTANCE - chunks, gate_recovery - self._gap - 2 * chunks)
         self.cycles_per_learned_row = (config.experts + 2) * chunks + self._gap + self._pause
+        self.last_bid_time, self.release_time = config.experts * chunks + 2, (config.experts + 1) * chunks + 1
         self._registers = state_map.store(0, **{name: state_map.elements(name) for name in ("cursor", "generator")})
         self._updates = state_map.table("pending_expert", "pending_age", "pending_noise")
         self._old_rows = state_map.ring("pending_row", config.lanes)
@@ -85,14 +87,14 @@ class Sequencer(wiring.Component):
         m = Module()
         m.submodules.registers = registers = self._registers
         config, rule = self._config, self._rule
-        arrival = Signal(ticket_layout(config))
+        arrival = record(ticket_layout(config))
         m.d.comb += [arrival.labelled.eq(self.label < config.classes), arrival.label.eq(self.label)]
         waiting = queue(m, self.rows.valid & self.rows.last, arrival, ROW_SLOTS)
         labelled = waiting.payload.labelled
 
         begin, free = Signal(), Signal()
         learn = begin & labelled
-        undecided = tally(m, learn, delay_strobe(m, self.decided, _FETCH_LATENCY), config.update_delay)
+        undecided = tally(m, learn, delay_strobe(m, self.decided, self.fetch_latency), config.update_delay)
         m.d.comb += [begin.eq(free & waiting.valid & ~(labelled & undecided[-1])), waiting.ready.eq(begin)]
 
         # The next values settle long before the next labelled row can begin.
@@ -124,7 +126,7 @@ class Sequencer(wiring.Component):
             updates.write_data.eq(self.decision),
         ]
         waiting = register(m, updates.read_data)
-        age, update = waiting.pending_age, Signal(payload_layout(self._config)["update"].shape)
+        age, update = waiting.pending_age, record(payload_layout(self._config)["update"].shape)
         noise = waiting.pending_noise.shift_right(LOG_FRACTION - COARSE_LOG_FRACTION) + self._rule.precision_offset
         m.d.comb += [
             update.noise.eq(register(m, register(m, noise) + coarse_log2(m, age))),

@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 """Where each word of the learned state lives in a core, and the port through which a host reaches it."""
 
 from __future__ import annotations
@@ -14,7 +15,6 @@ from amaranth.lib.wiring import In, Out
 
 from prizma.config import Config
 from prizma.fixed_point.formats import ceil_div, ceil_log2
-
 from prizma.rtl.pipeline import delay_strobe, register
 from prizma.rtl.store import BLOCK_READ_LATENCY, HOST_BITS, HOST_LATENCY, PADDING, Places, Store, host_request
 from prizma.state import regions

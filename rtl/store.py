@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 from amaranth import Array, Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
-from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 from numpy.typing import NDArray
 
 from prizma.fixed_point.formats import Format, ceil_log2
-from prizma.rtl.pipeline import delay, delay_strobe, register, shape_of
+from prizma.rtl.pipeline import delay, delay_strobe, ram, register, shape_of
 
 HOST_BITS = 32
 BLOCK_READ_LATENCY = 3
@@ -91,10 +90,12 @@ class Store(wiring.Component):
         for name, shape in self._shapes.items():
             layout = data.ArrayLayout(shape, self._lanes[name])
             enables = Signal(layout.length)
-            m.d.sync += enables.eq(Cat(self.write | (writing & (lane == len(words) + at)) for at in range(len(enables))))
+            m.d.sync += enables.eq(
+                Cat(self.write | (writing & (lane == len(words) + at)) for at in range(len(enables)))
+            )
             broadcast = request.data[: shape.width].replicate(layout.length)
             written = register(m, Mux(writing, broadcast, Value.cast(self.write_data[name])), layout)
-            word = self._storage(m, name, read_address, write_address, written, enables)
+            word = self._storage(m, read_address, write_address, written, enables)
             m.d.comb += self.read_data[name].eq(Value.cast(word))
             words += [word[at].as_unsigned() for at in range(layout.length)]
 
@@ -106,14 +107,12 @@ class Store(wiring.Component):
         m.d.comb += self.host_data.eq(delay(m, answer, HOST_LATENCY - 3 - self.latency))
         return m
 
-    def _storage(self, m: Module, name: str, read_address: Any, write_address: Any, written: Any, enables: Any) -> Any:
+    def _storage(self, m: Module, read_address: Any, write_address: Any, written: Any, enables: Any) -> Any:
         layout = written.shape()
         if self.latency == 0:
             return register(m, written, enable=enables)
         in_block = self.latency == BLOCK_READ_LATENCY
-        attrs = {"no_rw_check": "1"} | ({"ram_style": "block"} if in_block else {})
-        m.submodules[name] = memory = Memory(shape=layout, depth=self.depth, init=[], attrs=attrs)
-        read, write = memory.read_port(), memory.write_port(granularity=1)
+        write, read = ram(m, layout, self.depth, in_block=in_block, granularity=1)
         m.d.comb += [
             read.addr.eq(read_address),
             write.addr.eq(write_address),

@@ -19,19 +19,14 @@ from numpy.typing import NDArray
 
 from prizma.fixed_point.formats import DITHER_BITS, ceil_log2
 from prizma.rtl.arithmetic import overflows, saturate, scale_dither
+from prizma.rtl.multiplier import MULTIPLY_LATENCY, multiply
 from prizma.rtl.pipeline import adder_tree, count_flags, delay, delay_strobe, look_up, register
 from prizma.rtl.state_map import StateMap, tiled
 from prizma.rtl.store import BLOCK_READ_LATENCY, PADDING, WRITE_LATENCY, Places
 
 LAG = BLOCK_READ_LATENCY  # operands follow their address by this many cycles
-MULTIPLY_LATENCY = 2
 _WRITE_TIME = LAG + MULTIPLY_LATENCY + 1
 REUSE_DISTANCE = _WRITE_TIME + WRITE_LATENCY - 1  # from an update to the first access that sees it
-
-
-def multiply(m: Module, left: Any, right: Any) -> Any:
-    """The product, with a register on each side of the multiplier."""
-    return register(m, register(m, left) * register(m, right))
 
 
 class Synapses(wiring.Component):
@@ -110,7 +105,9 @@ class Synapses(wiring.Component):
 
         addend = scale_dither(delay(m, self.dither, MULTIPLY_LATENCY), self._shift)
         exact = [
-            register(m, (Cat(addend, delay(m, weight, MULTIPLY_LATENCY)).as_signed() + product).shift_right(self._shift))
+            register(
+                m, (Cat(addend, delay(m, weight, MULTIPLY_LATENCY)).as_signed() + product).shift_right(self._shift)
+            )
             for weight, product in zip(weights, products, strict=True)
         ]
         learned, resetting = delay_strobe(m, self.learn, _WRITE_TIME), delay_strobe(m, self.reset, _WRITE_TIME)
@@ -126,6 +123,9 @@ class Synapses(wiring.Component):
     def _first_weights(self, m: Module) -> list[Any]:
         """The pattern has one magnitude, so its table needs only two bits for each lane."""
         size, lanes = int(np.abs(self._pattern).max()), self._pattern.shape[1]
-        codes = [sum((int(word > 0) | int(word < 0) << 1) << 2 * at for at, word in enumerate(tile)) for tile in self._pattern]
+        codes = [
+            sum((int(word > 0) | int(word < 0) << 1) << 2 * at for at, word in enumerate(tile))
+            for tile in self._pattern
+        ]
         code = register(m, look_up(m, codes, 2 * lanes, delay(m, self.offset, _WRITE_TIME - 2)))
         return [Mux(code[2 * at], size, Mux(code[2 * at + 1], -size, 0)) for at in range(lanes)]

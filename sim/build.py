@@ -24,6 +24,8 @@ from prizma.tools import cache_folder, run
 TOP = "player"
 _WRAPPERS = "player.sv", "player.cpp", "player.vlt"
 
+Edit = Callable[[str], str]
+
 
 class Flavour(StrEnum):
     LIBRARY = "library"  # for ctypes
@@ -41,7 +43,7 @@ def _cocotb_paths() -> tuple[Path, Path]:
     return config.libs_dir, config.share_dir / "lib" / "verilator" / "verilator.cpp"
 
 
-def build(config: Config, flavour: Flavour, edit: Callable[[str], str] | None = None) -> Path:
+def build(config: Config, flavour: Flavour, edit: Edit | None = None) -> Path:
     """The program or library. `edit` may change the Verilog first, to plant a fault."""
     verilator = find_verilator()
     sources = {name: (files(__package__) / name).read_text() for name in _WRAPPERS}
@@ -76,7 +78,12 @@ def _compile(verilator: Verilator, flavour: Flavour, work: Path, runtime: Path) 
     options += ["-O3", "--x-assign", "fast", "--timescale", "1ns/1ns", "--output-groups", "2", "-Wno-lint"]
     environment = {**verilator.environment, "MAKEFLAGS": ""}
     if flavour is Flavour.LIBRARY:
-        options += ["-CFLAGS", "-fPIC -fno-semantic-interposition -fno-gnu-unique", "-LDFLAGS", "-shared -Wl,-Bsymbolic"]
+        options += [
+            "-CFLAGS",
+            "-fPIC -fno-semantic-interposition -fno-gnu-unique",
+            "-LDFLAGS",
+            "-shared -Wl,-Bsymbolic",
+        ]
     else:
         libraries, main = _cocotb_paths()
         (work / "cocotb").symlink_to(libraries)

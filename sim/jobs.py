@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 """Work for the player (`player.sv`): rows to stream, or state to read or write, packed as the core's ports take it."""
 
 from __future__ import annotations
@@ -16,7 +17,8 @@ from prizma.fixed_point.formats import Format
 from prizma.frames import RESULT, Labels, RawRows, Results, Saturations, beat_fields, result_fields
 from prizma.rtl.core import Core
 from prizma.rtl.store import HOST_BITS
-from prizma.state import State, fresh_state, regions
+from prizma.rtl.timing import answer_times
+from prizma.state import State, blank_state, regions
 
 Packed = NDArray[np.int64]
 
@@ -75,14 +77,10 @@ class Job:
             return f"the core hung: nothing happened for {self.words[Field.PATIENCE]} cycles"
         return "the core gave an answer too many" if self.words[Field.RECEIVED] > len(self._responses) else None
 
-    def responses(self) -> Packed:
-        if self.fault:
-            raise SimulationError(self.fault)
-        return self._responses
-
 
 def _pack(fields: dict[str, Format], **values: Any) -> Packed:
-    packed, offset = np.int64(0), 0
+    packed: Any = 0
+    offset = 0
     for name, word in fields.items():
         packed = packed | (np.asarray(values[name], np.int64) & (1 << word.bits) - 1) << offset
         offset += word.bits
@@ -100,7 +98,7 @@ class Jobs:
     def __init__(self, config: Config) -> None:
         core = Core(config)
         self._config, self._placements = config, core.state_map.placements()
-        self._patience = 100 * (core.cycles_per_learned_row + core.chain_latency) + 10_000
+        self._patience = 20 * (answer_times(core, 1)[0] + config.classes * config.hidden) + 1000
         flag = Format.counting_to(1)
         address, word = Format(core.state_map.address_bits), Format(HOST_BITS)
         self._request = {"read": flag, "write": flag, "address": address, "data": word}
@@ -133,7 +131,7 @@ class Jobs:
         return Job(requests, len(requests), self._patience, to_state=True)
 
     def state(self, packed: Packed) -> State:
-        state = fresh_state(self._config)
+        state = blank_state(self._config)
         for name, (elements, _) in self._placements.items():
             words, packed = _value(packed[: len(elements)], regions(self._config)[name].format), packed[len(elements) :]
             flat = getattr(state, name).reshape(-1)

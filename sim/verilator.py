@@ -53,7 +53,20 @@ def _in_cache(prefix: Path, installer: str | None) -> Verilator:
             shutil.rmtree(prefix, ignore_errors=True)
             # Its dependencies are a whole second compiler, 1.3 GB of it.
             packages = [f"verilator={INSTALLED}", "libstdcxx", "libgcc"]
-            run([installer, "create", "-y", "-p", prefix, "--override-channels", "-c", "conda-forge", "--no-deps", *packages])
+            run(
+                [
+                    installer,
+                    "create",
+                    "-y",
+                    "-p",
+                    prefix,
+                    "--override-channels",
+                    "-c",
+                    "conda-forge",
+                    "--no-deps",
+                    *packages,
+                ]
+            )
             (prefix / "installed").touch()
     # The binary is called directly because its wrapper needs Perl.
     root = prefix / "share" / "verilator"

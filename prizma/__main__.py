@@ -1,0 +1,5 @@
+import sys
+
+from prizma.cli import main
+
+sys.exit(main())

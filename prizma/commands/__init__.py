@@ -1,0 +1,1 @@
+"""One module for each `prizma` command. Each has `configure(parser)` and `run(arguments)`."""

@@ -1,0 +1,70 @@
+"""How long the core takes over labelled rows that arrive as fast as it will take them.
+
+Each event of a row happens as soon as the events that it waits for allow. The components give the delays.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from prizma.rtl.core import Core
+from prizma.rtl.head import ACTIVITY_SLOTS, Head
+from prizma.rtl.head_layer import HeadLayer
+from prizma.rtl.queues import QUEUE_LATENCY, rows_in_flight
+from prizma.rtl.sequencer import ROW_SLOTS
+
+_NEVER = -(1 << 60)
+_SETTLED_ROWS = 840  # every loop in the core spans a number of rows that divides this, or nearly
+
+Events = defaultdict[str, defaultdict[int, int]]
+
+
+class Timing(NamedTuple):
+    cycles_per_row: float
+    latency: int  # from a lone row's last feature to its result
+
+
+def timing(core: Core) -> Timing:
+    answered = answer_times(core, 2 * _SETTLED_ROWS)
+    per_row = (answered[-1] - answered[_SETTLED_ROWS - 1]) / _SETTLED_ROWS
+    return Timing(round(per_row, 2), answered[0] - (core.config.features - 1))
+
+
+def answer_times(core: Core, rows: int) -> list[int]:
+    """The cycle on which each row's result is taken, counted from the first feature."""
+    config, sequencer = core.config, core.sequencer
+    at: Events = defaultdict(lambda: defaultdict(lambda: _NEVER))
+    for row in range(rows):
+        at["entered"][row] = entered = max(
+            0,
+            at["entered"][row - 1] + config.features,
+            at["issued"][row - ROW_SLOTS] + sequencer.release_time + 1,
+            at["taken"][row - rows_in_flight(config)] + 1,
+        )
+        at["issued"][row] = issued = max(
+            entered + config.features - 1 + core.front_end.latency + QUEUE_LATENCY,
+            at["issued"][row - 1] + sequencer.cycles_per_learned_row,
+            at["routed"][row - config.update_delay] + sequencer.fetch_latency + 1,
+        )
+        at["routed"][row] = answered = issued + sequencer.last_bid_time + core.routing_latency
+        if core.head:
+            answered = _through_head(at, core.head, row, config.update_delay)
+        at["taken"][row] = answered + QUEUE_LATENCY
+    return [at["taken"][row] for row in range(rows)]
+
+
+def _through_head(at: Events, head: Head, row: int, update_delay: int) -> int:
+    def through(name: str, layer: HeadLayer, ready: int) -> int:
+        """When the layer's forward pass ends."""
+        begins = max(ready, at[f"{name} free"][row - 1])
+        update = max(begins + layer.update_time, at["decided"][row - update_delay] + layer.fetch_latency + 1)
+        at[f"{name} free"][row] = update + layer.update_cycles
+        return begins + layer.forward_cycles
+
+    room = at["read"][row - ACTIVITY_SLOTS] + 2
+    activated = through("hidden", head.hidden, max(at["routed"][row] + QUEUE_LATENCY, room)) + head.activation_latency
+    at["read"][row] = through("output", head.output, activated + QUEUE_LATENCY)
+    last_logit = at["read"][row] + head.output.latency
+    at["decided"][row] = last_logit + head.verdict.latency
+    return last_logit + head.verdict.answer_latency

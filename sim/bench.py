@@ -1,0 +1,46 @@
+"""The cocotb bench. It runs inside the simulator, in a folder that holds its plan and takes its outcome."""
+
+from __future__ import annotations
+
+import pickle
+from pathlib import Path
+from typing import Any
+
+import cocotb
+from cocotb.task import bridge, resume
+from cocotb.triggers import Timer
+
+from prizma.errors import SimulationError
+from prizma.golden_model.evaluation import evaluate
+from prizma.golden_model.pool import experts_in_use
+from prizma.sim.cosimulation import OUTCOME, PLAN, PROGRESS, Outcome, Plan
+from prizma.sim.jobs import Job
+from prizma.sim.scoreboard import Scoreboard, Traced
+from prizma.sim.transport import PlayedCore
+
+
+@cocotb.test()
+async def learns_bit_for_bit(player: Any) -> None:
+    plan: Plan = pickle.loads(Path(PLAN).read_bytes())
+
+    async def play(job: Job) -> None:
+        player.job.value, player.start.value = job.address, 1 - int(player.done.value)
+        await player.done.value_change
+
+    def run() -> Outcome:
+        core = PlayedCore(plan.config, plan.state, resume(play), plan.traffic)
+        board = Scoreboard(
+            plan.config, plan.state, core, lambda rows: Path(PROGRESS).write_text(str(rows)), plan.trace_row
+        )
+        scores = evaluate(board, plan.stream)
+        board.compare_state()  # The last test rows must have changed nothing.
+        return Outcome(scores, board.tally, core.cycles, experts_in_use(core.read_state()))
+
+    await Timer(1, "ns")  # until the player's initial values are in place
+    try:
+        Path(OUTCOME).write_bytes(pickle.dumps(await bridge(run)()))
+    except Traced:
+        Path(OUTCOME).write_bytes(pickle.dumps(None))
+    except SimulationError as error:
+        Path(OUTCOME).write_bytes(pickle.dumps(error))
+        raise

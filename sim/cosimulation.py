@@ -1,0 +1,122 @@
+"""Runs a stream through the core under cocotb, with the golden model checking every bit."""
+
+from __future__ import annotations
+
+import contextlib
+import pickle
+import shutil
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from prizma.config import Config
+from prizma.errors import DataError, SimulationError
+from prizma.golden_model.core import GoldenCore
+from prizma.golden_model.evaluation import Scores
+from prizma.golden_model.streams import Rows, Stream
+from prizma.scaling import Scaling
+from prizma.sim.build import TOP, Edit, Flavour, build
+from prizma.sim.jobs import Traffic
+from prizma.sim.scoreboard import Mismatch, Tally
+from prizma.sim.verilator import find_verilator
+from prizma.state import State, fresh_state
+from prizma.tools import last_lines
+
+PLAN, PROGRESS, OUTCOME = "plan.pickle", "progress.txt", "outcome.pickle"
+_CALIBRATION_ROWS = 2000
+
+Progress = Callable[[int], object]
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: Config
+    state: State
+    stream: Stream  # of raw words
+    traffic: Traffic
+    trace_row: int | None = None
+
+    @classmethod
+    def of(cls, config: Config, stream: Stream, seed: int = 0, traffic: Traffic | None = None) -> Plan:
+        if stream.features != config.features or stream.classes > config.classes:
+            raise DataError(
+                f"the stream has {stream.features} features and {stream.classes} classes, "
+                f"but the config has {config.features} and {config.classes}"
+            )
+        scaling, state = Scaling.calibrate(config, stream.sample(_CALIBRATION_ROWS, seed)), fresh_state(config, seed)
+        scaling.install(config, state)
+        words = stream.map(lambda rows: Rows(scaling.encode(rows.features), rows.labels))
+        return cls(config, state, words, traffic or Traffic())
+
+    @property
+    def rows(self) -> int:
+        """All that the core will answer: every test set is run after every phase."""
+        tested = sum(len(rows.labels) for rows in self.stream.test)
+        return sum(len(rows.labels) + tested for rows in self.stream.train)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    scores: Scores  # from the core's own answers
+    tally: Tally
+    cycles: int
+    experts_used: int
+
+
+def cosimulate(plan: Plan, progress: Progress = int, edit: Edit | None = None) -> Outcome:
+    """Raises `Mismatch` at the first difference or hang, and `SimulationError` if the bench did not finish."""
+    with tempfile.TemporaryDirectory(prefix="prizma-") as folder:
+        outcome = _run_bench(plan, Flavour.COCOTB, Path(folder), progress, edit)
+    if not isinstance(outcome, Outcome):
+        raise outcome if isinstance(outcome, SimulationError) else SimulationError("the bench gave no outcome")
+    return outcome
+
+
+def write_waveform(plan: Plan, row: int, path: Path, progress: Progress = int, edit: Edit | None = None) -> None:
+    """Replay the run with the same timing, and trace every signal for some rows around `row`."""
+    if not 0 <= row < plan.rows:
+        raise DataError(f"there is no row {row}: this run has rows 0 to {plan.rows - 1}")
+    with tempfile.TemporaryDirectory(prefix="prizma-") as folder:
+        outcome = _run_bench(replace(plan, trace_row=row), Flavour.WAVES, Path(folder), progress, edit)
+        wave = Path(folder) / "wave.vcd"
+        if not wave.exists():
+            raise outcome if isinstance(outcome, Mismatch) else SimulationError(f"the run never reached row {row}")
+        shutil.move(wave, path)
+
+
+def _run_bench(plan: Plan, flavour: Flavour, folder: Path, progress: Progress, edit: Edit | None) -> object:
+    from cocotb_tools.runner import get_runner
+
+    def simulate(program: Path) -> None:
+        # The outcome file says how it went, in more detail than the runner's exit would.
+        with contextlib.suppress(SystemExit, RuntimeError):
+            get_runner("verilator").test(
+                test_module="prizma.sim.bench",
+                hdl_toplevel=TOP,
+                hdl_toplevel_lang="verilog",
+                build_dir=program.parent,
+                test_dir=folder,
+                results_xml=str(folder / "results.xml"),
+                log_file=folder / "log.txt",
+                extra_env={"COCOTB_REWRITE_ASSERTION_FILES": ""},
+            )
+
+    find_verilator()
+    (folder / PLAN).write_bytes(pickle.dumps(plan))
+    with ThreadPoolExecutor(1) as background:
+        program = background.submit(build, plan.config, flavour, edit)
+        # On a first run Numba compiles the golden model, and it may as well do so during the build.
+        GoldenCore(plan.config, plan.state).process(plan.stream.train[0].features[:0], np.zeros(0, np.int16))
+        running = background.submit(simulate, program.result())
+        while not wait([running], timeout=0.1).done:
+            with contextlib.suppress(FileNotFoundError, ValueError):  # It is not written yet, or only in part.
+                progress(int((folder / PROGRESS).read_text()))
+        running.result()
+    if not (folder / OUTCOME).exists():
+        log = last_lines((folder / "log.txt").read_text(errors="replace"))
+        raise SimulationError(f"no test ran to its end, so nothing was checked. The simulator said:\n{log}")
+    return pickle.loads((folder / OUTCOME).read_bytes())

@@ -1,0 +1,120 @@
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from support import BY_CLASS, same_state
+
+from prizma import PrizmaClassifier
+
+RANDOM = np.random.default_rng(0)
+Y = RANDOM.integers(3, size=600)
+X = 3 * RANDOM.normal(size=(3, 5))[Y] + RANDOM.normal(size=(600, 5))
+
+
+def with_cell(value):
+    rows = X.copy()
+    rows[-1, 2] = value
+    return rows
+
+
+@parametrize_with_checks([PrizmaClassifier()])
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize(
+    ("rows", "labels", "message"),
+    [
+        (with_cell(np.nan), Y, "NaN"),
+        (with_cell(np.inf), Y, "infinity"),
+        (with_cell(-np.inf), Y, "infinity"),
+        (X[:, :4], Y, "X has 4 features.* expecting 5"),
+        (X, Y[:-1], "600 rows but 599 labels"),
+        (X, np.r_[Y[:-1], 3], r"label 3 is not among the classes \[0, 1, 2\]"),
+        (X, np.r_[Y[:-1], -1], "label -1 is not among"),
+        (X, np.r_[Y[:-1], 0.5], "label 0.5 is not among"),
+        (X, np.r_[Y[:-1], np.nan], "NaN"),
+        (X, Y.astype(str), "is not among"),
+        (X, None, "y is None"),
+    ],
+)
+def test_bad_input_is_named_and_changes_nothing(rows, labels, message):
+    model = PrizmaClassifier().fit(X, Y)
+    before = model.state_
+    with pytest.raises(ValueError, match=message):
+        model.partial_fit(rows, labels)
+    assert same_state(before, model.state_)
+
+
+def test_a_failed_fit_keeps_the_old_model():
+    model = PrizmaClassifier().fit(X, Y)
+    before = model.predict(X)
+    with pytest.raises(ValueError, match="600 identical samples"):
+        model.fit(np.ones((600, 2)), Y)
+    with pytest.raises(ValueError, match="did you mean 'golden'"):
+        model.set_params(backend="gold").fit(X[:, :3], Y)
+    assert np.array_equal(before, model.predict(X))
+
+
+def test_a_failed_first_call_leaves_it_unfitted():
+    model = PrizmaClassifier()
+    with pytest.raises(ValueError, match="label 2"):
+        model.partial_fit(X, Y, classes=[0, 1])
+    with pytest.raises(NotFittedError):
+        model.predict(X)
+
+
+def test_calibrating_again_is_refused():
+    with pytest.raises(ValueError, match="before learning"):
+        PrizmaClassifier().fit(X, Y).calibrate(X)
+
+
+def test_a_config_must_suit_the_data():
+    with pytest.raises(ValueError, match="X has 4 features, but the config has 5"):
+        PrizmaClassifier(config=BY_CLASS).fit(X[:, :4], Y)
+    with pytest.raises(ValueError, match="4 classes, but the config has room for 3"):
+        PrizmaClassifier(config=BY_CLASS).partial_fit(X, Y, classes=range(4))
+
+
+def test_row_by_row_equals_all_at_once():
+    whole, single = PrizmaClassifier().calibrate(X).fit(X, Y), PrizmaClassifier().calibrate(X)
+    for row, label in zip(X, Y, strict=True):
+        single.partial_fit([row], [label], classes=range(3))
+    assert same_state(whole.state_, single.state_)
+
+
+def test_text_labels_and_unlabelled_rows():
+    names = np.array(["rest", "fist", "wave"], object)[Y]
+    names[::2] = None
+    model = PrizmaClassifier().calibrate(X).fit(X, names)
+    assert same_state(model.state_, PrizmaClassifier().calibrate(X).fit(X[1::2], names[1::2]).state_)
+    assert (model.predict(X[1::2]) == names[1::2]).mean() > 0.95
+
+
+@settings(max_examples=25)
+@given(st.lists(st.integers(-200, 200), min_size=5, max_size=5), st.floats(-1e6, 1e6))
+def test_raw_units_do_not_matter(exponents, shift):
+    rows = (X + shift) * 10.0 ** np.array(exponents)
+    assert PrizmaClassifier().fit(rows, Y).score(rows, Y) > 0.97
+
+
+def test_one_wild_reading_does_not_spoil_the_calibration():
+    assert PrizmaClassifier().calibrate(np.r_[X, np.full((1, 5), 1e9)]).fit(X, Y).score(X, Y) > 0.97
+
+
+def test_the_seed_decides_the_rounding():
+    first, again, other = (PrizmaClassifier(random_state=seed).fit(X, Y).state_ for seed in (1, 1, 2))
+    assert same_state(first, again)
+    assert not np.array_equal(first.encoder, other.encoder)
+
+
+def test_both_back_ends_give_the_same_bits():
+    models = [PrizmaClassifier(config=BY_CLASS, backend=name).fit(X[:300], Y[:300]) for name in ("golden", "rtl")]
+    golden, rtl = (pickle.loads(pickle.dumps(model.freeze_expert(0).erase_expert(2))) for model in models)
+    assert np.array_equal(golden.process(X[300:], Y[300:]), rtl.process(X[300:], Y[300:]))
+    assert same_state(golden.state_, rtl.state_)
+    assert golden.saturations_ == rtl.saturations_

@@ -1,0 +1,115 @@
+# amaranth: UnusedElaboratable=no
+"""The Verilog against the golden model, in Verilator."""
+
+import numpy as np
+import pytest
+from support import BY_CLASS, BY_DOMAIN, HASTY, eventful_rows
+
+from prizma import Config
+from prizma.golden_model.core import GoldenCore
+from prizma.rtl.core import Core
+from prizma.rtl.timing import answer_times
+from prizma.rule import ANNEAL_AGES, MAX_AGE, Role
+from prizma.sim.jobs import Traffic
+from prizma.sim.scoreboard import Scoreboard
+from prizma.sim.transport import SimulatedCore
+from prizma.state import regions
+
+NARROW = {
+    "input_bits": 6,
+    "input_fraction": 4,
+    "weight_bits": 6,
+    "weight_fraction": 6,
+    "step_bits": 8,
+    "noise_shift": 6,
+}
+WIDE = {"input_bits": 16, "input_fraction": 11, "weight_bits": 24, "weight_fraction": 22, "step_bits": 24}
+CONFIGS = {
+    "domain": BY_DOMAIN,
+    "class": BY_CLASS,
+    "every lane": BY_DOMAIN.replace(lanes=7, head_lanes=5, update_delay=8, rounding="nearest", **WIDE, head_bits=20),
+    "one lane": BY_DOMAIN.replace(lanes=1, head_lanes=1, update_delay=1, rounding="floor", **NARROW, head_bits=8),
+    "smallest": Config(features=1, classes=2, experts=1, latents=1, hidden=1, granularity="domain", conflict_limit=0),
+    "primes": Config.preset("image", features=37, classes=5, experts=5, latents=3, lanes=2, update_delay=2, **HASTY),
+}
+each_config = pytest.mark.parametrize("config", CONFIGS.values(), ids=CONFIGS)
+
+
+def lockstep(config, state, rows, labels, traffic=None):
+    core = SimulatedCore(config, state, traffic)
+    board = Scoreboard(config, state, core)
+    results = []
+    for part in zip(np.array_split(rows, 8), np.array_split(labels, 8), strict=True):
+        results.append(board.process(*part))
+        board.compare_state()
+    assert (board.tally.rows, board.tally.state_words) == (len(rows), 8 * sum(words.size for words in state))
+    return board, np.concatenate(results)
+
+
+@each_config
+@pytest.mark.parametrize("traffic", [Traffic(0, 0), Traffic(0.9, 0), Traffic(0, 0.95), Traffic(0.5, 0.9)], ids=str)
+def test_bit_exact_through_gaps_and_stalls(config, traffic):
+    board, _ = lockstep(config, *eventful_rows(config, int(10 * traffic.gaps + 100 * traffic.stalls)), traffic)
+    assert board.tally.saturations
+
+
+@each_config
+@pytest.mark.parametrize("seed", range(3))
+def test_bit_exact_from_extreme_state(config, seed):
+    """Weights of any size, and counters close to their limits."""
+    state, rows, labels = eventful_rows(config, seed, 1500)
+    random = np.random.default_rng(seed)
+    for name in ("mean", "encoder", "decoder", "power", "precision", "hidden", "output"):
+        words, word = getattr(state, name), regions(config)[name].format
+        limits = random.choice([word.lowest, word.highest], words.shape)
+        words[:] = limits if seed else random.integers(word.lowest, word.highest, words.shape, endpoint=True)
+    state.role[:] = random.choice(
+        [Role.ERASED, Role.ACTIVE, Role.ACTIVE, Role.CONSOLIDATED, Role.FROZEN], config.experts
+    )
+    state.age[:], state.level[:] = MAX_AGE - 50, random.integers(10 << 16, 40 << 16, config.experts)
+    state.head_age[:] = random.choice([*ANNEAL_AGES, MAX_AGE], state.head_age.shape) - 20
+    lockstep(config, state, rows, labels)
+
+
+def test_those_rows_take_experts_through_their_whole_lives():
+    changes, reawakened, full = set(), False, False
+    for seed in (0, 9, 95):
+        state, rows, labels = eventful_rows(BY_DOMAIN, seed)
+        core = GoldenCore(BY_DOMAIN, state)
+        for row in range(len(rows)):
+            full |= core.process(rows[row : row + 1], labels[row : row + 1])[0]["full"].any()
+            before, state = state, core.read_state().copy()
+            changes |= {(Role(old).name, Role(new).name) for old, new in zip(before.role, state.role, strict=True)}
+            reawakened |= ((state.head_age < before.head_age) & (state.age > 1)).any()
+    assert full
+    assert reawakened
+    assert changes >= {
+        ("UNUSED", "ACTIVE"),
+        ("PROVISIONAL", "ACTIVE"),
+        ("PROVISIONAL", "ERASED"),
+        ("CHALLENGER", "ACTIVE"),
+        ("CHALLENGER", "ERASED"),
+        ("CHALLENGER", "PROVISIONAL"),
+        ("ACTIVE", "CONSOLIDATED"),
+    }
+
+
+@each_config
+@pytest.mark.parametrize("count", [1, 2, 200])
+def test_the_timing_model_is_cycle_exact(config, count):
+    state, rows, _ = eventful_rows(config, 0, 1000)
+    state.role[:] = Role.FROZEN  # so that no head is reset, which takes longer than an update
+    core = SimulatedCore(config, state)
+    core.process(rows[:count], np.zeros(count, np.int16))
+    # The player spends one cycle on fetching the first feature, and counts the last result's own.
+    assert core.cycles == answer_times(Core(config), count)[-1] + 2
+
+
+@each_config
+def test_every_word_of_state_has_an_address(config):
+    placements = Core(config).state_map.placements()
+    addresses = np.concatenate([placement.addresses for placement in placements.values()])
+    assert len(set(addresses)) == len(addresses)
+    for name, region in regions(config).items():
+        placed = set(placements[name].elements) if name in placements else set()
+        assert placed == set(range(region.bits // region.format.bits)), name

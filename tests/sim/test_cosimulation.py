@@ -1,0 +1,97 @@
+"""The cocotb bench must pass a right core, and fail in a useful way on a wrong one."""
+
+import json
+import re
+import shlex
+from functools import partial
+
+import pytest
+from support import BY_CLASS
+
+from prizma import PrizmaClassifier
+from prizma.cli import main
+from prizma.errors import SimulationError, ToolError
+from prizma.golden_model.evaluation import evaluate
+from prizma.golden_model.streams import structured_permuted
+from prizma.sim import cosimulation, verilator
+from prizma.sim.cosimulation import Plan, cosimulate
+from prizma.sim.scoreboard import Mismatch
+
+STREAM = structured_permuted(features=5, classes=3, rows=500, domains=2)
+PLAN = Plan.of(BY_CLASS, STREAM)
+
+
+def corrupting(port, expression):
+    """Put a fault between one of the core's outputs and its pin. `good` is the right value."""
+
+    def edit(verilog):
+        start = verilog.index("module prizma_core(")
+        end = verilog.index("endmodule", start)
+        header, body = verilog[start:end].split(";", 1)
+        declaration = re.search(rf"output (\[\d+:0\] )?{port};", body)[0]
+        body = re.sub(rf"(?<![.\\\w]){port}\b", "good", body.replace(declaration, ""))
+        return f"{verilog[:start]}{header}; {declaration} {body} assign {port} = {expression};\n{verilog[end:]}"
+
+    return edit
+
+
+@pytest.fixture
+def config_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    BY_CLASS.save("my config.toml")
+    return "my config.toml"
+
+
+def test_the_core_scores_what_the_estimator_scores():
+    outcome = cosimulate(PLAN)
+    model = PrizmaClassifier(config=BY_CLASS).calibrate(STREAM.sample(2000, 0))
+    assert (outcome.scores.matrix == evaluate(model, STREAM).matrix).all()
+    assert (outcome.tally.rows, outcome.tally.learned_rows) == (1200, 800)
+    assert outcome.tally.state_words == 3 * sum(words.size for words in PLAN.state)
+
+
+def test_json_report(config_file, capsys):
+    assert main(["sim", "--config", config_file, "--json", "--stalls", "0.5"]) == 0
+    figures = json.loads(capsys.readouterr().out)
+    assert (figures["samples"], figures["mismatches"]) == (54000, 0)
+    assert figures["state_words_compared"] > 0
+    assert figures["cycles"] > figures["cycles_per_learned_sample"] * 24000
+
+
+def test_a_wrong_result_is_named_and_its_waveform_can_be_written(config_file, capsys, monkeypatch, tmp_path):
+    edit = corrupting("results__payload", "good ^ (good[1:0] == 2 ? 4 : 0)")
+    for name in ("cosimulate", "write_waveform"):
+        monkeypatch.setattr(cosimulation, name, partial(getattr(cosimulation, name), edit=edit))
+    assert main(["sim", "--config", config_file]) == 1
+    message = capsys.readouterr().err
+    row, expected, actual = re.search(r"row (\d+): expert should be (\d), but the core has (\d)", message).groups()
+    assert int(actual) == int(expected) ^ 1
+
+    assert main(shlex.split(message.split("run: prizma")[1])) == 0
+    wave = (tmp_path / f"prizma-row-{row}.vcd").read_text()
+    assert "results__payload" in wave
+    assert wave.count("\n#") > 100
+
+
+def test_a_wrong_state_word_is_named():
+    edit = corrupting("state_data", "good ^ 1")
+    with pytest.raises(Mismatch, match=r"row 399: after it, the state word gain\[0\] should be"):
+        cosimulate(PLAN, edit=edit)
+
+
+def test_a_hang_fails():
+    with pytest.raises(Mismatch, match="row 0: the core hung"):
+        cosimulate(PLAN, edit=corrupting("results__valid", "0"))
+
+
+def test_a_run_without_a_test_fails(monkeypatch):
+    monkeypatch.setenv("COCOTB_TEST_FILTER", "nothing")
+    with pytest.raises(SimulationError, match="no test ran"):
+        cosimulate(PLAN)
+
+
+def test_one_message_names_every_missing_tool(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("PRIZMA_CACHE", str(tmp_path))
+    with pytest.raises(ToolError, match=r"install make and g\+\+ and Verilator 5.036 or newer \(or micromamba"):
+        verilator.find_verilator.__wrapped__()

@@ -1,0 +1,50 @@
+"""Configs and streams that make everything happen within a few thousand rows."""
+
+import numpy as np
+
+from prizma import Config, PrizmaClassifier
+from prizma.golden_model.evaluation import evaluate
+from prizma.scaling import Scaling
+from prizma.state import fresh_state
+
+HASTY = {"young_rows": 16, "probation_rows": 40, "mastery_rows": 150, "alarm_threshold": 4, "memory_shift": 5}
+BY_DOMAIN = Config.preset(
+    "paper", features=7, classes=3, experts=5, latents=3, stage_latents=2, hidden=5, lanes=3, head_lanes=2, **HASTY
+).replace(conflict_limit=6)
+BY_CLASS = Config.preset("sensor", features=5, classes=3, experts=6, latents=2, lanes=2, **HASTY)
+
+
+def eventful_rows(config, seed, count=4000):
+    """Domains that come, mix, return relabelled and fail, with extreme and unlabelled rows among them."""
+    random = np.random.default_rng(seed)
+    causes = max(1, config.features // 3)
+    mixings = random.normal(size=(8, causes, config.features))
+    centres = random.normal(size=(8, config.features))
+    teacher = random.normal(size=(causes, config.classes))
+    parts = []
+    for pool, share in [([0, 1], 20), ([2], 1), ([0], 30), ([3], 10), ([0], 10), ([4], 5), ([5], 5), ([6, 7], 19)]:
+        size = count * share // 100
+        hidden, domain = random.normal(size=(size, causes)), random.choice(pool, size)
+        rows = np.einsum("rc,rcf->rf", hidden, mixings[domain]) + centres[domain]
+        labels = ((hidden @ teacher).argmax(axis=1) + (len(parts) == 4)) % config.classes
+        parts.append((rows + 0.05 * random.normal(size=rows.shape), labels))
+    rows, labels = (np.concatenate(column) for column in zip(*parts, strict=True))
+    rows[:, 0] = np.exp(rows[:, 0].clip(max=4))
+    scaling = Scaling.calibrate(config, rows)
+    extreme = random.random(len(rows)) < 0.01
+    rows[extreme] = random.choice([-1e9, 1e9], rows[extreme].shape)
+    labels[random.random(len(rows)) < 0.1] = config.classes
+    labels[0] = config.classes
+    state = fresh_state(config, seed)
+    scaling.install(config, state)
+    return state, scaling.encode(rows), labels.astype(np.int16)
+
+
+def learn(stream, preset="paper", **changes):
+    config = Config.preset(preset, features=stream.features, classes=stream.classes, **changes)
+    model = PrizmaClassifier(config=config).calibrate(stream.sample(2000, 0))
+    return model, evaluate(model, stream)
+
+
+def same_state(first, second):
+    return all(np.array_equal(ours, theirs) for ours, theirs in zip(first, second, strict=True))
