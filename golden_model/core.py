@@ -38,30 +38,30 @@ _xorshift = kernel(generator.xorshift)
 class Workspace(NamedTuple):
     row: Words  # ends in the head's bias input
     activity: Activity
-    energies: Words
-    volumes: Words
+    used: Words
     hidden: Words
     logits: Words
 
 
 def _workspace(rule: Rule) -> Workspace:
-    def words(count: int) -> Words:
-        return np.zeros(count, np.int32)
+    def words(*shape: int) -> Words:
+        return np.empty(shape, np.int32)
 
-    row = words(rule.features + 1)
+    row, experts = words(rule.features + 1), rule.experts
     row[-1] = rule.bias_input
-    activity = Activity(words(rule.features), words(rule.latents), np.zeros(rule.features, np.int64))
-    return Workspace(row, activity, words(rule.experts), words(rule.experts), words(rule.hidden), words(rule.classes))
+    activity = Activity(words(experts, rule.features), words(experts, rule.latents), words(experts), words(experts))
+    return Workspace(row, activity, words(experts), words(rule.hidden), words(rule.classes))
 
 
 @kernel
 def _route(rule: Rule, state: State, label: int, space: Workspace) -> Decision:
     """Choose who learns a labelled row, and queue its recogniser's update."""
     group, slot = label if rule.groups > 1 else 0, state.cursor[0]
-    decision = decide(rule, state, group, compete(rule, state, group, space.energies), space.energies)
+    energies = space.activity.energies
+    decision = decide(rule, state, group, compete(rule, state, group, energies), energies)
     state.last_winner[group] = state.pending_expert[slot] = expert = decision.expert
     state.pending_age[slot] = min(decision.age, rule.oldest_age)
-    noise = (state.level[expert] >> constants.LEVEL_SHIFT) - space.volumes[expert]
+    noise = (state.level[expert] >> constants.LEVEL_SHIFT) - space.activity.volumes[expert]
     state.pending_noise[slot] = noise if decision.age > 1 else 0
     copy(state.pending_row[slot], space.row)
     return decision
@@ -72,18 +72,19 @@ def _process(
     rule: Rule, fixed: Patterns, state: State, space: Workspace, rows: RawRows, labels: Labels, results: Results
 ) -> tuple[int, int, int]:
     front_end = recogniser = head = 0
+    energies = space.activity.energies
     for index in range(len(rows)):
         result, label = results[index], labels[index]
         front_end += scale_row(rule, state, rows[index], space.row)
+        # The core measures unused experts too, but their zero weights saturate nothing.
+        used = 0
         for expert in range(rule.experts):
-            # The core measures unused experts too, but their zero weights saturate nothing.
-            if state.role[expert] != Role.UNUSED:
-                energy, volume, saturations = measure(rule, fixed, state, expert, space.row, space.activity)
-                space.energies[expert], space.volumes[expert] = energy, volume
-                recogniser += saturations
+            space.used[used] = expert
+            used += state.role[expert] != Role.UNUSED
+        recogniser += measure(rule, fixed, state, space.row, space.used[:used], space.activity)
 
-        best = best_expert(rule, state, space.energies)
-        result["surprise"] = surprise = 0 if best == NOBODY else surprise_of(state, best, space.energies)
+        best = best_expert(rule, state, energies)
+        result["surprise"] = surprise = 0 if best == NOBODY else surprise_of(state, best, energies)
         result["novel"] = best == NOBODY or is_novel(state, best, surprise)
         best, labelled = max(best, 0), label < rule.classes
         decision = _route(rule, state, label, space) if labelled else Decision(best, 0, HeadAction.NONE.value, False)

@@ -10,62 +10,69 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from numpy import uint64
+
 from prizma.fixed_point.arithmetic import log2, round_nearest, saturate
 from prizma.fixed_point.jit import kernel
-from prizma.golden_model.synapses import dot
+from prizma.golden_model.synapses import dot, inhibit
 from prizma.patterns import Patterns
 from prizma.rule import Rule
 from prizma.state import State, Words
 
 
 class Activity(NamedTuple):
-    """Working space for one pass through a recogniser."""
+    """What the latest pass left in each expert."""
 
-    error: Words
-    latent: Words
-    prediction: Words
+    errors: Words
+    latents: Words
+    energies: Words
+    volumes: Words  # the part of each energy that the precisions add
 
 
 @kernel
-def centre(rule: Rule, state: State, expert: int, row: Words, error: Words) -> None:
-    mean = state.mean[expert]
+def centre(rule: Rule, state: State, expert: int, row: Words, activity: Activity) -> None:
+    error, mean = activity.errors[expert], state.mean[expert]
     for feature in range(rule.features):
         error[feature] = row[feature] - (mean[feature] >> rule.mean_shift)
 
 
 @kernel
-def explain(rule: Rule, state: State, expert: int, first: int, activity: Activity) -> int:
-    """Run the stage whose first latent is `first`. Returns how many values saturated."""
-    error, latent, prediction = activity
+def infer(rule: Rule, state: State, expert: int, first: int, activity: Activity) -> int:
+    """The latents of the stage that starts at `first`. Returns how many saturated."""
     saturations = 0
-    for feature in range(rule.features):
-        prediction[feature] = 0
     for unit in range(first, min(first + rule.stage_latents, rule.latents)):
-        exact = round_nearest(dot(state.encoder[expert, unit], error), rule.weight_fraction)
-        latent[unit] = value = saturate(exact, rule.latent_bits)
+        total = dot(state.encoder[uint64(expert), uint64(unit)], activity.errors[uint64(expert)])
+        exact = round_nearest(total, rule.weight_fraction)
+        activity.latents[uint64(expert), uint64(unit)] = value = saturate(exact, rule.latent_bits)
         saturations += value != exact
-        decoder = state.decoder[expert, unit]
-        for feature in range(rule.features):
-            prediction[feature] += decoder[feature] * latent[unit]
-    for feature in range(rule.features):
-        exact = error[feature] - round_nearest(prediction[feature], rule.weight_fraction)
-        error[feature] = saturate(exact, rule.error_bits)
-        saturations += error[feature] != exact
     return saturations
 
 
 @kernel
-def measure(
-    rule: Rule, patterns: Patterns, state: State, expert: int, row: Words, activity: Activity
-) -> tuple[int, int, int]:
-    """The expert's energy on `row`, the part of it that its precisions add, and how many values saturated."""
-    centre(rule, state, expert, row, activity.error)
+def explain(rule: Rule, state: State, expert: int, first: int, activity: Activity) -> int:
+    """Take what those latents predict out of the errors. Returns how many saturated."""
+    at, end = uint64(expert), min(first + rule.stage_latents, rule.latents)
+    errors, decoder, latents = activity.errors[at], state.decoder[at], activity.latents[at]
+    return inhibit(errors, decoder, latents, first, end, rule.weight_fraction, rule.error_bits)
+
+
+@kernel
+def measure(rule: Rule, patterns: Patterns, state: State, row: Words, experts: Words, activity: Activity) -> int:
+    """The energies of `experts` on `row`. Returns how many values saturated."""
+    for expert in experts:
+        centre(rule, state, expert, row, activity)
+    # Each step waits on the one before, so the experts take turns and the processor overlaps their work.
     saturations = 0
     for first in range(0, rule.latents, rule.stage_latents):
-        saturations += explain(rule, state, expert, first, activity)
-    squares, volume = rule.energy_floor + dot(activity.error, activity.error), 0
-    for unit in range(rule.latents):
-        precision = state.precision[expert, unit]
-        squares += (activity.latent[unit] * activity.latent[unit]) >> precision
-        volume += patterns.volume[precision]
-    return log2(squares) + volume, volume, saturations
+        for expert in experts:
+            saturations += infer(rule, state, expert, first, activity)
+        for expert in experts:
+            saturations += explain(rule, state, expert, first, activity)
+    for expert in experts:
+        errors, latents, precisions = activity.errors[expert], activity.latents[expert], state.precision[expert]
+        squares, volume = rule.energy_floor + dot(errors, errors), 0
+        for unit in range(rule.latents):
+            squares += (latents[unit] * latents[unit]) >> precisions[unit]
+            volume += patterns.volume[uint64(precisions[unit])]
+        activity.energies[expert], activity.volumes[expert] = log2(squares) + volume, volume
+    return saturations

@@ -13,7 +13,7 @@ from __future__ import annotations
 from prizma.fixed_point.arithmetic import bit_length, clamp, coarse_log2, round_dithered
 from prizma.fixed_point.jit import kernel
 from prizma.fixed_point.tables import COARSE_LOG_FRACTION, LOG_FRACTION
-from prizma.golden_model.error_neurons import Activity, centre, explain
+from prizma.golden_model.error_neurons import Activity, centre, explain, infer
 from prizma.golden_model.synapses import copy, nudge
 from prizma.patterns import Patterns
 from prizma.rule import MAX_PRECISION, Rule
@@ -47,7 +47,8 @@ def update_recogniser(rule: Rule, patterns: Patterns, state: State, slot: int, d
             _reset(rule, patterns, state, expert, row)
         return 0
 
-    centre(rule, state, expert, row, activity.error)
+    centre(rule, state, expert, row, activity)
+    errors = activity.errors[expert]
     mean, age_shift = state.mean[expert], bit_length(age) - 1
     for feature in range(rule.features):
         mean[feature] += round_dithered((row[feature] << rule.mean_shift) - mean[feature], age_shift, dither)
@@ -58,10 +59,11 @@ def update_recogniser(rule: Rule, patterns: Patterns, state: State, slot: int, d
     saturations = 0
     for first in range(0, rule.latents, rule.stage_latents):
         # While powers are small, the size of the input bounds the step instead.
-        least_exponent = max(rule.least_exponent, 2 * _peak_bits(activity.error) + rule.peak_exponent)
+        least_exponent = max(rule.least_exponent, 2 * _peak_bits(errors) + rule.peak_exponent)
+        saturations += infer(rule, state, expert, first, activity)
         saturations += explain(rule, state, expert, first, activity)
         for unit in range(first, min(first + rule.stage_latents, rule.latents)):
-            latent, power = activity.latent[unit], state.power[expert, unit]
+            latent, power = activity.latents[expert, unit], state.power[expert, unit]
             exact = power - (power >> age_shift) + ((latent * latent) >> rule.power_shift)
             state.power[expert, unit] = power = min(exact, (1 << rule.power_bits) - 1)
             saturations += power != exact
@@ -69,5 +71,5 @@ def update_recogniser(rule: Rule, patterns: Patterns, state: State, slot: int, d
 
             step = (latent << rule.step_scale) >> max(least_exponent, bit_length(power) + rule.power_shift)
             for weights in (state.encoder[expert, unit], state.decoder[expert, unit]):
-                saturations += nudge(weights, step, activity.error, rule.update_shift, dither, rule.weight_bits)
+                saturations += nudge(weights, step, errors, rule.update_shift, dither, rule.weight_bits)
     return saturations

@@ -42,7 +42,7 @@ class Config:
     input_bits: int = _number(6, 16, 13)
     input_fraction: int = _number(3, 11, 8)
     weight_bits: int = _number(6, 24, 16)
-    weight_fraction: int = _number(4, 24, 14)
+    weight_fraction: int = _number(4, 22, 14)
     step_bits: int = _number(8, 24, 18)
     head_bits: int = _number(8, 20, 16)
     rounding: str = _choice(Rounding.STOCHASTIC.value, Rounding.NEAREST.value, Rounding.FLOOR.value)

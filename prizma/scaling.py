@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -61,11 +62,11 @@ class Scaling:
         centre = low + np.where(curved, 0.0, mean * size)
         return cls(centre, np.where(varies, unit, np.median(unit[varies])), curved)
 
-    @property
+    @cached_property
     def resolution(self) -> Floats:
         return np.asarray(2.0 ** np.floor(np.log2(self.unit)) / _WORDS_PER_UNIT)
 
-    @property
+    @cached_property
     def origin(self) -> Floats:
         return np.where(np.abs(self.centre) / _NEAR_ZERO < self.unit, 0.0, self.centre)
 
