@@ -1,7 +1,7 @@
 """An expert's recogniser: stages of latents, each explaining part of the error that the one before left.
 
 e_0 = x - mean
-z_s = encoder_s e_s
+z_s = encoder_s e_s,  or e_s[s] if the encoder is fixed
 e_(s+1) = e_s - decoder_s z_s
 energy = log2(floor + |e_last|^2 + sum z^2 / 2^precision) + sum precision / features
 """
@@ -39,6 +39,9 @@ def centre(rule: Rule, state: State, expert: int, row: Words, activity: Activity
 @kernel
 def infer(rule: Rule, state: State, expert: int, first: int, activity: Activity) -> int:
     """The latents of the stage that starts at `first`. Returns how many saturated."""
+    if not rule.encoder_learns:
+        activity.latents[uint64(expert), uint64(first)] = activity.errors[uint64(expert), uint64(first)]
+        return 0
     saturations = 0
     for unit in range(first, min(first + rule.stage_latents, rule.latents)):
         total = dot(state.encoder[uint64(expert), uint64(unit)], activity.errors[uint64(expert)])

@@ -25,7 +25,8 @@ def _reset(rule: Rule, patterns: Patterns, state: State, expert: int, row: Words
     for feature in range(rule.features):
         state.mean[expert, feature] = row[feature] << rule.mean_shift
     for unit in range(rule.latents):
-        copy(state.encoder[expert, unit], patterns.encoder[unit])
+        if rule.encoder_learns:
+            copy(state.encoder[expert, unit], patterns.encoder[unit])
         copy(state.decoder[expert, unit], patterns.decoder[unit])
         state.power[expert, unit] = state.precision[expert, unit] = 0
 
@@ -70,6 +71,9 @@ def update_recogniser(rule: Rule, patterns: Patterns, state: State, slot: int, d
             state.precision[expert, unit] = clamp((coarse_log2(power) - noise) >> COARSE_LOG_FRACTION, 0, MAX_PRECISION)
 
             step = (latent << rule.step_scale) >> max(least_exponent, bit_length(power) + rule.power_shift)
-            for weights in (state.encoder[expert, unit], state.decoder[expert, unit]):
-                saturations += nudge(weights, step, errors, rule.update_shift, dither, rule.weight_bits)
+            saturations += nudge(state.decoder[expert, unit], step, errors, rule.update_shift, dither, rule.weight_bits)
+            if rule.encoder_learns:
+                saturations += nudge(
+                    state.encoder[expert, unit], step, errors, rule.update_shift, dither, rule.weight_bits
+                )
     return saturations

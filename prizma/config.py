@@ -35,6 +35,7 @@ class Config:
     experts: int = _number(1, 1024)
     latents: int = _number(1, 64)
     stage_latents: int = _number(1, 64, 1)
+    encoder: str = _choice("learned", "fixed")
     hidden: int = _number(0, 256, 0)
     granularity: str = _choice("class", "domain")
     scaling: str = _choice("per-feature", "linear", "image")
@@ -75,6 +76,11 @@ class Config:
         return [
             (self.latents <= self.features, "latents ({latents}) cannot exceed features ({features})"),
             (self.stage_latents <= self.latents, "stage_latents ({stage_latents}) cannot exceed latents ({latents})"),
+            (
+                self.encoder == "learned" or (self.stage_latents == 1 and self.weight_bits >= self.weight_fraction + 2),
+                "encoder 'fixed' needs stage_latents = 1, and weight_bits ({weight_bits}) at least 2 more than "
+                "weight_fraction ({weight_fraction})",
+            ),
             (self.lanes <= self.features, "lanes ({lanes}) cannot exceed features ({features})"),
             (self.head_lanes <= max(1, self.hidden), "head_lanes ({head_lanes}) cannot exceed hidden ({hidden})"),
             (

@@ -17,7 +17,7 @@ from prizma.rule import MAX_PRECISION, OCTAVE, derive
 
 class Patterns(NamedTuple):
     encoder: NDArray[np.int32]  # latents x features
-    decoder: NDArray[np.int32]  # latents x features, drawn apart from the encoder
+    decoder: NDArray[np.int32]  # latents x features, drawn apart from a learned encoder
     hidden: NDArray[np.int32]  # hidden x (features + 1)
     output: NDArray[np.int32]  # classes x hidden, in line with the feedback
     feedback: NDArray[np.int32]  # classes x hidden, +1 or -1 for good
@@ -31,9 +31,12 @@ def patterns(config: Config) -> Patterns:
     recogniser = max(1, Format(config.weight_bits, config.weight_fraction).word(unit / 4))
     hidden = max(1, Format(config.head_bits, config.head_bits - 2).word(unit / 2))
     feedback = random_signs(4, config.classes, config.hidden)
+    encoder, decoder = (recogniser * random_signs(seed, config.latents, config.features) for seed in (1, 2))
+    if not rule.encoder_learns:
+        encoder = decoder = np.eye(config.latents, config.features, dtype=np.int32) << config.weight_fraction
     return Patterns(
-        encoder=recogniser * random_signs(1, config.latents, config.features),
-        decoder=recogniser * random_signs(2, config.latents, config.features),
+        encoder=encoder,
+        decoder=decoder,
         hidden=hidden * random_signs(3, config.hidden, config.features + 1),
         output=Format(config.head_bits, rule.logit_shift).word(1 / 2) * feedback,
         feedback=feedback,

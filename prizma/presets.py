@@ -14,13 +14,14 @@ class Preset:
 
     values: dict[str, Any] = field(default_factory=dict)
     experts_per_class: tuple[int, int] | None = None  # least and most, while sharing out `experts`
+    lattice_features: int = 0  # up to this many, each feature gets a latent and the encoder is fixed
 
 
 _IMAGE = {"features": 784, "classes": 10, "scaling": "image", "input_bits": 10, "input_fraction": 7, "noise_shift": 8}
 
 PRESETS = {
     "sensor": Preset(
-        {"features": 32, "classes": 7, "experts": 30, "latents": 12, "alarm_threshold": 5, "lanes": 5}, (2, 6)
+        {"features": 32, "classes": 7, "experts": 30, "latents": 12, "alarm_threshold": 5, "lanes": 5}, (2, 6), 24
     ),
     "paper": Preset(
         {
@@ -83,8 +84,11 @@ def preset_values(name: str, overrides: dict[str, Any]) -> dict[str, Any]:
     if preset.experts_per_class and "experts" not in overrides:
         least, most = preset.experts_per_class
         values["experts"] = values["classes"] * max(least, min(most, values["experts"] // values["classes"]))
-    # A recogniser with nearly as many latents as features learns the identity, and then recognises anything.
-    limit("latents", values["features"] * 3 // 4)
+    if values["features"] <= preset.lattice_features and not overrides.keys() & {"encoder", "latents", "stage_latents"}:
+        values |= {"encoder": "fixed", "latents": values["features"]}
+    else:
+        # With nearly as many latents as features, a learned encoder tends to the identity, which recognises anything.
+        limit("latents", values["features"] * 3 // 4)
     limit("stage_latents", values["latents"])
     limit("lanes", values["features"])
     limit("head_lanes", values.get("hidden", 0))

@@ -79,6 +79,7 @@ class Rule(NamedTuple):
     group_size: int
     latents: int
     stage_latents: int
+    encoder_learns: int
     hidden: int
     slots: int  # in the rings of pending updates
 
@@ -126,9 +127,10 @@ class Rule(NamedTuple):
 def derive(config: Config) -> Rule:
     fraction, feature_bits = config.input_fraction, ceil_log2(config.features)
     groups = config.classes if config.granularity == "class" else 1
+    encoder_learns = config.encoder == "learned"
     mean_bits = max(config.weight_bits, config.input_bits)
-    # A latent sums over the features, so it grows as their square root.
-    latent_bits = min(config.input_bits + (feature_bits + 1) // 2, fraction + 10)
+    # A learned latent sums over the features, so it grows as their square root. A fixed one is a single error.
+    latent_bits = min(config.input_bits + ((feature_bits + 1) // 2 if encoder_learns else 1), fraction + 10)
     power_shift = max(0, 2 * fraction - POWER_FRACTION)
     step_fraction = config.step_bits - 1 - STEP_HEADROOM
     hidden_fraction, output_fraction = config.head_bits - 2, config.head_bits - 4
@@ -142,6 +144,7 @@ def derive(config: Config) -> Rule:
         group_size=config.experts // groups,
         latents=config.latents,
         stage_latents=config.stage_latents,
+        encoder_learns=int(encoder_learns),
         hidden=config.hidden,
         slots=config.update_delay + 1,
         input_bits=config.input_bits,
@@ -157,7 +160,7 @@ def derive(config: Config) -> Rule:
         oldest_age=(2 << config.memory_shift) - 1,
         power_bits=min(POWER_BITS, 2 * latent_bits - power_shift + config.memory_shift),
         power_shift=power_shift,
-        peak_exponent=feature_bits - 5 + (ceil_log2(config.stage_latents) + 1) // 2,
+        peak_exponent=feature_bits - 5 + ((ceil_log2(config.stage_latents) + 1) // 2 if encoder_learns else 1),
         least_exponent=2 * (fraction - STEP_HEADROOM),
         step_scale=step_fraction + fraction,
         update_shift=step_fraction + fraction - config.weight_fraction,

@@ -95,7 +95,7 @@ def regions(config: Config) -> dict[str, Region]:
         "offset": Region((features,), Format(2 * constants.RAW_BITS - constants.GAIN_FRACTION, row.fraction)),
         "curved": Region((features * rule.curves,), count(1)),
         "mean": Region((experts, features), Format(rule.mean_bits, row.fraction + rule.mean_shift)),
-        "encoder": Region((experts, latents, features), weight),
+        "encoder": Region((experts, latents * rule.encoder_learns, features), weight),
         "decoder": Region((experts, latents, features), weight),
         "power": Region((experts, latents), Format(rule.power_bits, 2 * row.fraction - rule.power_shift, False)),
         "precision": Region((experts, latents), count(constants.MAX_PRECISION)),

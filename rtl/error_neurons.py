@@ -1,7 +1,7 @@
 # amaranth: UnusedElaboratable=no
 """One stage of the recogniser: some latents, and the error neurons for what they leave unexplained.
 
-z = encoder e
+z = encoder e,  or e[stage] if the encoder is fixed
 e' = e - decoder z
 squares += sum z^2 / 2^precision,  volume += sum precision / features
 encoder += step e'^T,  decoder += step e'^T
@@ -45,8 +45,8 @@ from prizma.rule import derive
 class ErrorNeurons(wiring.Component):
     """The latents `units` of every expert.
 
-    Times below count from a token's first cycle at `sink`. It leaves `source` after
-    chunks + 7 + log2(lanes) + log2(units) cycles. An update must follow its probe by `probe_distance` or more.
+    Times below count from a token's first cycle at `sink`. It leaves `source` after chunks + 5 + log2(units)
+    cycles, and 2 + log2(lanes) more with a learned encoder. An update must follow its probe by `probe_distance`.
     """
 
     sink: Any
@@ -55,6 +55,7 @@ class ErrorNeurons(wiring.Component):
 
     def __init__(self, config: Config, state_map: StateMap, units: slice) -> None:
         self._config, self._rule, self._chunks = config, derive(config), chunks_of(config)
+        self._first_unit: int = units.start
         self._plasticity = Plasticity(config, state_map, units)
         count, rule = len(self._plasticity.steps), self._rule
 
@@ -70,9 +71,9 @@ class ErrorNeurons(wiring.Component):
                 scatter=name == "decoder",
             )
 
-        self._encoder = synapses("encoder", config.step_bits)
+        self._encoder = synapses("encoder", config.step_bits) if rule.encoder_learns else None
         self._decoder = synapses("decoder", max(config.step_bits, rule.latent_bits))
-        self._latent_time = self._encoder.latency + self._chunks + 1
+        self._latent_time = (self._encoder.latency if self._encoder else LAG) + self._chunks + 1
         self._error_time = self._latent_time - LAG + self._decoder.latency + 2
         self.latency = self._error_time - LAG
         steps_ready = self._latent_time + MULTIPLY_LATENCY + Plasticity.latency
@@ -83,24 +84,25 @@ class ErrorNeurons(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.encoder = encoder = self._encoder
         m.submodules.decoder = decoder = self._decoder
         m.submodules.plasticity = plasticity = self._plasticity
         rule, chunks, sink = self._rule, self._chunks, self.sink
 
-        sweep = _drive(m, encoder, sink.start, sink.token, chunks)
+        sweep = Sweep(m, sink.start, chunks)
         kept = Signal.like(sink.errors)
         inputs = Mux(delay(m, sink.token.learn, LAG), kept.as_value(), sink.errors.as_value())
-        m.d.comb += [
-            encoder.columns.eq(inputs),
-            encoder.rows.eq(plasticity.steps),
-            encoder.dither.eq(sink.payload.update.dither),
-        ]
         start, token = follow(m, sink.start, sink.token, self._latent_time - LAG, chunks)
         forward = token.bid | token.probe
-        latents, clipped_latents = self._latents(m, sweep, delay_strobe(m, start, LAG), delay(m, forward, LAG - 1))
+        whole = delay_strobe(m, start, LAG)  # the cycle before `_latent_time`
+        if self._encoder:
+            latents, counts = self._encode(m, self._encoder, sweep, inputs, whole, delay(m, forward, LAG - 1))
+        else:
+            chunk, lane = divmod(self._first_unit, self._config.lanes)
+            chosen = register(m, sink.errors[lane], enable=delay(m, sweep.index == chunk, LAG))
+            latents, counts = [register(m, chosen, enable=whole)], []
 
-        late_sweep = _drive(m, decoder, start, token, chunks)
+        late_sweep = Sweep(m, start, chunks)
+        _drive(m, decoder, late_sweep, token)
         payload = payload_after(m, self._config, sink, self._latent_time - LAG)
         learning = delay(m, token.learn, LAG)
         m.d.comb += [
@@ -123,7 +125,7 @@ class ErrorNeurons(wiring.Component):
         self._weigh_latents(m, start, token, latents, payload)
         m.d.comb += plasticity.peak.eq(self._peak(m, sweep))
         start, token = follow(m, start, token, decoder.latency + 2 - LAG, chunks)
-        counts = [clipped_latents, clipped_errors, encoder.saturations, decoder.saturations, plasticity.saturations]
+        counts += [clipped_errors, decoder.saturations, plasticity.saturations]
         m.d.comb += [
             self.source.start.eq(start),
             self.source.token.eq(token),
@@ -131,15 +133,25 @@ class ErrorNeurons(wiring.Component):
         ]
         return m
 
-    def _latents(self, m: Module, sweep: Sweep, whole: Any, forward: Any) -> tuple[list[Any], Any]:
-        """The latents, which hold for a token's length from `_latent_time`, and a count of those that saturate."""
-        rule, first = self._rule, delay(m, sweep.first, self._encoder.latency)
+    def _encode(
+        self, m: Module, encoder: Synapses, sweep: Sweep, inputs: Any, whole: Any, forward: Any
+    ) -> tuple[list[Any], list[Any]]:
+        """The latents, which hold for a token's length from `_latent_time`, and counts of what saturates."""
+        m.submodules.encoder = encoder
+        _drive(m, encoder, sweep, self.sink.token)
+        m.d.comb += [
+            encoder.columns.eq(inputs),
+            encoder.rows.eq(self._plasticity.steps),
+            encoder.dither.eq(self.sink.payload.update.dither),
+        ]
+        rule, first = self._rule, delay(m, sweep.first, encoder.latency)
         exact = [
             accumulate(m, total, first, self._chunks, 1 << rule.weight_fraction - 1).shift_right(rule.weight_fraction)
-            for total in self._encoder.sums
+            for total in encoder.sums
         ]
         latents = [register(m, saturate(z, rule.latent_bits), signed(rule.latent_bits), enable=whole) for z in exact]
-        return latents, count_flags(m, [overflows(z, rule.latent_bits) for z in exact], whole & forward)
+        clipped = count_flags(m, [overflows(z, rule.latent_bits) for z in exact], whole & forward)
+        return latents, [clipped, encoder.saturations]
 
     def _peak(self, m: Module, sweep: Sweep) -> Any:
         magnitudes = reduce(or_, (error[:-1] ^ error[-1].replicate(len(error) - 1) for error in self.sink.errors))
@@ -194,13 +206,11 @@ class ErrorNeurons(wiring.Component):
         m.d.comb += self.source.payload.eq(outgoing)
 
 
-def _drive(m: Module, synapses: Synapses, start: Any, token: Any, chunks: int) -> Sweep:
+def _drive(m: Module, synapses: Synapses, sweep: Sweep, token: Any) -> None:
     """Walk `synapses` through the tiles of a token's expert."""
-    sweep = Sweep(m, start, chunks)
     m.d.comb += [
         synapses.address.eq(token.base + sweep.index),
         synapses.offset.eq(sweep.index),
         synapses.learn.eq(sweep.active & token.learn),
         synapses.reset.eq(sweep.active & token.reset),
     ]
-    return sweep

@@ -11,7 +11,8 @@ from prizma.synth.targets import Target
 def multipliers(config: Config) -> int:
     """For an encoder, a decoder and a square on each latent, the errors' squares, the front end and the head."""
     head = config.head_lanes * (config.lanes + 1) if config.hidden else 0
-    return config.latents * (2 * config.lanes + 1) + config.lanes + 1 + head
+    matrices = 2 if config.encoder == "learned" else 1
+    return config.latents * (matrices * config.lanes + 1) + config.lanes + 1 + head
 
 
 def check_fit(config: Config, target: Target) -> None:

@@ -109,7 +109,7 @@ def test_one_wild_reading_does_not_spoil_the_calibration():
 def test_the_seed_decides_the_rounding():
     first, again, other = (PrizmaClassifier(random_state=seed).fit(X, Y).state_ for seed in (1, 1, 2))
     assert same_state(first, again)
-    assert not np.array_equal(first.encoder, other.encoder)
+    assert not np.array_equal(first.decoder, other.decoder)
 
 
 def test_both_back_ends_give_the_same_bits():

@@ -29,7 +29,10 @@ CONFIGS = {
     "class": BY_CLASS,
     "every lane": BY_DOMAIN.replace(lanes=7, head_lanes=5, update_delay=8, rounding="nearest", **WIDE, head_bits=20),
     "one lane": BY_DOMAIN.replace(lanes=1, head_lanes=1, update_delay=1, rounding="floor", **NARROW, head_bits=8),
-    "smallest": Config(features=1, classes=2, experts=1, latents=1, hidden=1, granularity="domain", conflict_limit=0),
+    "lattice": Config.preset("sensor", features=5, classes=2, experts=4, lanes=3, **HASTY),
+    "smallest": Config(
+        features=1, classes=2, experts=1, latents=1, hidden=1, granularity="domain", conflict_limit=0, encoder="fixed"
+    ),
     "primes": Config.preset("image", features=37, classes=5, experts=5, latents=3, lanes=2, update_delay=2, **HASTY),
 }
 each_config = pytest.mark.parametrize("config", CONFIGS.values(), ids=CONFIGS)
