@@ -3,12 +3,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 PRIZMA := $(BIN)/python -m prizma
 
-.PHONY: help sim sim-full synth test lint check clean
+.PHONY: help sim sim-full synth measure test lint check clean
 
 help:
 	@echo "make sim       learn two benchmarks in the RTL, bit for bit against the golden model"
 	@echo "make sim-full  the same for all 15 epochs of the paper's benchmark"
 	@echo "make synth     route the paper preset on an ECP5-85F"
+	@echo "make measure   the figures in docs/results.md; DATA names .npz files to add"
 	@echo "make test      the tests"
 	@echo "make check     ruff, mypy, import-linter and the tests"
 
@@ -33,6 +34,10 @@ sim-full: .venv/has-sim
 
 synth: .venv/has-synth
 	$(PRIZMA) synth --preset paper --target ecp5-85f
+
+measure: .venv/has-test
+	$(BIN)/python tests/benchmarks/learning.py $(DATA)
+	$(BIN)/python tests/benchmarks/speed.py
 
 test: .venv/has-test
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4

@@ -91,13 +91,13 @@ def split_digits(seed: int = 0, *, epochs: int = 1) -> Stream:
     return split_classes("scikit-learn's digits", Rows(*load_digits(return_X_y=True)), seed, epochs=epochs)
 
 
-def _joined(parts: list[Rows]) -> Rows:
+def joined(parts: list[Rows]) -> Rows:
     return Rows(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
 
 def interleaved(stream: Stream, seed: int = 0) -> Stream:
     """Every phase at once, shuffled together from the first row."""
-    rows = _joined(stream.train)
+    rows = joined(stream.train)
     shuffled = rows.pick(np.random.default_rng(seed).permutation(len(rows.labels)))
     return replace(stream, title=f"{stream.title}, interleaved", train=[shuffled])
 
@@ -109,7 +109,7 @@ def drifting(stream: Stream) -> Stream:
     order = np.argmin(np.abs(stream.test[1].features[:64, :, None] - stream.test[0].features[:64, None]).sum(0), axis=1)
     fade = start + np.linspace(0, 1, len(labels))[:, None] * (start[:, order] - start)
     return replace(
-        stream, title=f"{stream.title}, drifting", train=[stream.train[0], _joined([Rows(fade, labels), second])]
+        stream, title=f"{stream.title}, drifting", train=[stream.train[0], joined([Rows(fade, labels), second])]
     )
 
 
