@@ -22,14 +22,14 @@ $(BIN)/python:
 .NOTPARALLEL:
 .PRECIOUS: .venv/has-%
 .venv/has-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	$(BIN)/python -m pip install --quiet --editable '.$(if $(filter core,$*),,[$*])'
 	@touch $@
 
-sim: .venv/has-sim
+sim: .venv/has-core
 	$(PRIZMA) sim --preset paper
 	$(PRIZMA) sim --preset sensor
 
-sim-full: .venv/has-sim
+sim-full: .venv/has-core
 	$(PRIZMA) sim --preset paper --epochs 15
 
 synth: .venv/has-synth

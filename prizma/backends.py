@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from prizma.config import Config
 from prizma.errors import ConfigError, unknown
-from prizma.extras import require
 from prizma.frames import Backend
 from prizma.state import State
 
@@ -17,7 +16,6 @@ def open_backend(name: str, config: Config, state: State) -> Backend:
 
         return GoldenCore(config, state)
     if name == "rtl":
-        require("rtl")
         from prizma.sim.transport import SimulatedCore
 
         return SimulatedCore(config, state)

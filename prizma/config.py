@@ -144,6 +144,8 @@ class Config:
             values = tomllib.loads(text)
         except tomllib.TOMLDecodeError as error:
             raise ConfigError(f"not valid TOML: {error}") from None
+        if not values:
+            raise ConfigError("it holds no settings: name at least a preset")
         name = str(values.pop("preset", "sensor"))
         return cls.preset(name, **values)
 

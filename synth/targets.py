@@ -44,7 +44,8 @@ class Target:
 
 
 def _ecp5(size: int, luts: int, dsps: int, brams: int) -> Target:
-    options = f"--{size}k", "--package", "CABGA381", "--speed", "6"
+    # On a full part the static placer gives a fifth less wire than the default, and routing is far quicker.
+    options = f"--{size}k", "--package", "CABGA381", "--speed", "6", "--placer", "static"
     return Target(f"ecp5-{size}f", f"LFE5U-{size}F, speed grade 6", ECP5, options, 60, luts, dsps, brams, 18 << 10)
 
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import argparse
 import shlex
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from prizma.commands.common import Report, aligned, chosen_config, progress, within
-from prizma.extras import require
 
 if TYPE_CHECKING:
     from prizma.sim.cosimulation import Outcome, Plan
@@ -48,7 +48,6 @@ def _plan(arguments: argparse.Namespace) -> Plan:
 
 
 def run(arguments: argparse.Namespace) -> Report:
-    require("sim")
     from prizma.sim.cosimulation import cosimulate, write_waveform
     from prizma.sim.scoreboard import Mismatch
 
@@ -66,7 +65,7 @@ def run(arguments: argparse.Namespace) -> Report:
         try:
             return _report(plan, cosimulate(plan, show_rows))
         except Mismatch as mismatch:
-            command = shlex.join(["prizma", *arguments.words, "--wave", str(mismatch.row)])
+            command = shlex.join([sys.executable, "-m", "prizma", *arguments.words, "--wave", str(mismatch.row)])
             figures = {"samples": mismatch.row + 1, "mismatches": 1, "row": mismatch.row, "problem": mismatch.problem}
             return Report(figures, "", f"mismatch at {mismatch}\nFor its waveform, run: {command}")
 

@@ -8,7 +8,6 @@ from dataclasses import asdict
 from pathlib import Path
 
 from prizma.commands.common import Report, aligned, chosen_config, progress, within
-from prizma.extras import require
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +18,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> Report:
-    require("synth")
     from prizma.rtl.core import Core
     from prizma.rtl.timing import timing
     from prizma.synth.fit import check_fit

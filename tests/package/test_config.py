@@ -48,6 +48,7 @@ def test_config_is_frozen():
         ("hidden = 4", "has no head"),
         ("weight_bits = 8", "weight_fraction"),
         ("features = 4096\nexperts = 700", "past the limit"),
+        ("# nothing", "no settings"),
         ("lanes 4", "not valid TOML"),
     ],
 )

@@ -67,7 +67,7 @@ def test_a_wrong_result_is_named_and_its_waveform_can_be_written(config_file, ca
     row, expected, actual = re.search(r"row (\d+): expert should be (\d), but the core has (\d)", message).groups()
     assert int(actual) == int(expected) ^ 1
 
-    assert main(shlex.split(message.split("run: prizma")[1])) == 0
+    assert main(shlex.split(message.split(" -m prizma")[1])) == 0
     wave = (tmp_path / f"prizma-row-{row}.vcd").read_text()
     assert "results__payload" in wave
     assert wave.count("\n#") > 100
