@@ -40,7 +40,7 @@ PRESETS = {
             "alarm_slack": 0.0,
             "plasticity_window": True,
             "load_balancing": True,
-            "lanes": 5,
+            "lanes": 3,
             "head_lanes": 10,
         }
     ),

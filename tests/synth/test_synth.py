@@ -42,7 +42,7 @@ def test_a_small_core_becomes_a_bitstream(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("config", "message"),
     [
-        (Config.preset("paper"), "needs 154 multipliers, and ecp5-25f has 28: lower lanes"),
+        (Config.preset("paper"), "needs 100 multipliers, and ecp5-25f has 28: lower lanes"),
         (Config.preset("image-domains", lanes=1), "bits, and ecp5-25f has 1,032,192 of block RAM"),
     ],
 )
