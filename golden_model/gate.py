@@ -1,7 +1,7 @@
 """The winner-take-all gate. The least bid wins, and ties go to the lowest index.
 
 surprise = energy - level
-bid = energy + surprise / 4
+bid = energy + |surprise| / 4
 
 Every expert bids for the answer. Those of a labelled row's group also compete to learn it, with a handicap.
 """
@@ -34,7 +34,9 @@ def surprise_of(state: State, expert: int, energies: Words) -> int:
 
 @kernel
 def bid_of(state: State, expert: int, energies: Words) -> int:
-    return int(energies[expert] + (surprise_of(state, expert, energies) >> constants.SURPRISE_SHIFT))
+    surprise = surprise_of(state, expert, energies)
+    size = ~surprise if surprise < 0 else surprise  # One short for a negative surprise, which saves an adder.
+    return int(energies[expert] + (size >> constants.SURPRISE_SHIFT))
 
 
 @kernel

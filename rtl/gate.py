@@ -1,7 +1,7 @@
 """The winner-take-all gate. The least bid wins, and ties go to the lowest index.
 
 surprise = energy - level
-bid = energy + surprise / 4
+bid = energy + |surprise| / 4
 
 Every expert bids for the answer. Those of a labelled row's group also compete to learn it, with a handicap.
 """
@@ -129,7 +129,8 @@ class Gate(wiring.Component):
             absences.write_address.eq(delay(m, index, 2)),
             absences.write_data.absence.eq(absence),
         ]
-        bid = register(m, register(m, energy) + surprise.shift_right(constants.SURPRISE_SHIFT), _BID)
+        size = Mux(surprise[-1], ~surprise[:-1], surprise[:-1])
+        bid = register(m, register(m, energy) + size[constants.SURPRISE_SHIFT :], _BID)
         on_trial = balance.shift_right(constants.BALANCE_SHIFT)
         handicap = register(m, Mux(role == Role.CHALLENGER, on_trial, absence << constants.ABSENCE_SHIFT))
         novel = delay(m, surprise > usual + constants.NOVELTY_MARGIN, 2)

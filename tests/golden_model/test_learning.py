@@ -91,6 +91,14 @@ def test_a_burst_from_a_stuck_sensor_leaves_no_expert():
     assert scores.accuracy > learn(stream)[1].accuracy - 0.02
 
 
+@pytest.mark.parametrize("features", [16, 40])
+def test_classes_that_differ_only_in_size_are_told_apart(features):
+    random = np.random.default_rng(SEED)
+    labels = random.integers(2, size=3000)
+    rows = random.normal(size=(3000, features)) * (1 + labels[:, None])
+    assert PrizmaClassifier().fit(rows[:2000], labels[:2000]).score(rows[2000:], labels[2000:]) > 0.93
+
+
 def test_unknown_classes_are_flagged():
     stream = split_digits(SEED)
     model, _ = learn(replace(stream, train=stream.train[:4]), "sensor")
