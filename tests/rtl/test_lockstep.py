@@ -35,24 +35,25 @@ CONFIGS = {
     ),
     "primes": Config.preset("image", features=37, classes=5, experts=5, latents=3, lanes=2, update_delay=2, **HASTY),
 }
+# By the seed of the rows that go with it. Between them, those rows must reach every change of role.
+TRAFFIC = {0: Traffic(0, 0), 1: Traffic(0.5, 0.9), 9: Traffic(0.9, 0), 95: Traffic(0, 0.95)}
 each_config = pytest.mark.parametrize("config", CONFIGS.values(), ids=CONFIGS)
 
 
 def lockstep(config, state, rows, labels, traffic=None):
     core = SimulatedCore(config, state, traffic)
     board = Scoreboard(config, state, core)
-    results = []
     for part in zip(np.array_split(rows, 8), np.array_split(labels, 8), strict=True):
-        results.append(board.process(*part))
+        board.process(*part)
         board.compare_state()
     assert (board.tally.rows, board.tally.state_words) == (len(rows), 8 * sum(words.size for words in state))
-    return board, np.concatenate(results)
+    return board
 
 
 @each_config
-@pytest.mark.parametrize("traffic", [Traffic(0, 0), Traffic(0.9, 0), Traffic(0, 0.95), Traffic(0.5, 0.9)], ids=str)
-def test_bit_exact_through_gaps_and_stalls(config, traffic):
-    board, _ = lockstep(config, *eventful_rows(config, int(10 * traffic.gaps + 100 * traffic.stalls)), traffic)
+@pytest.mark.parametrize("seed", TRAFFIC)
+def test_bit_exact_through_gaps_and_stalls(config, seed):
+    board = lockstep(config, *eventful_rows(config, seed), TRAFFIC[seed])
     assert board.tally.saturations
 
 
@@ -76,7 +77,7 @@ def test_bit_exact_from_extreme_state(config, seed):
 
 def test_those_rows_take_experts_through_their_whole_lives():
     changes, reawakened, full = set(), False, False
-    for seed in (0, 9, 95):
+    for seed in TRAFFIC:
         state, rows, labels = eventful_rows(BY_DOMAIN, seed)
         core = GoldenCore(BY_DOMAIN, state)
         for row in range(len(rows)):
