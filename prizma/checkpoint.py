@@ -1,0 +1,242 @@
+"""A learner in a file. `docs/checkpoints.md` gives the format."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import math
+import numbers
+import re
+from dataclasses import asdict, dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from prizma.atomic import replacing
+from prizma.config import MAX_WEIGHTS, Config
+from prizma.errors import PrizmaError
+from prizma.frames import Saturations
+from prizma.rule import HeadAction, Role
+from prizma.scaling import Scaling
+from prizma.state import State, blank_state, regions
+
+FORMAT = 1
+MAX_NAME = 4096  # characters in a class name
+_FIRST_LINE = re.compile(rb"prizma checkpoint (\d{1,9})\n")
+_MOST_BYTES = 8 * MAX_WEIGHTS  # twice what the weights of the largest config take
+_DIGEST_BYTES = hashlib.sha256().digest_size
+
+
+class CheckpointError(PrizmaError, ValueError):
+    """A checkpoint that cannot be read or written."""
+
+
+class Parameters(NamedTuple):
+    """What the estimator was made with, which decides how `fit` starts again."""
+
+    preset: str = "sensor"
+    config: Config | None = None
+    random_state: Any = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Checkpoint:
+    """All that a learner needs to go on, bit for bit, on any back end."""
+
+    config: Config
+    state: State
+    scaling: Scaling
+    classes: NDArray[Any]  # in the order of the core's class numbers
+    feature_names: tuple[str, ...] | None = None
+    saturations: Saturations = field(default_factory=Saturations)
+    pool_full: bool = False
+    calibrated: bool = False  # the scaling came from `calibrate`, so `fit` keeps it
+    parameters: Parameters = field(default_factory=Parameters)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """A file already at `path` is replaced only by a complete checkpoint."""
+        try:
+            content = self.to_bytes()
+            with replacing(path) as file:
+                file.write(content)
+        except (OSError, CheckpointError) as error:
+            raise CheckpointError(f"{path}: not saved: {getattr(error, 'strerror', None) or error}") from None
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Checkpoint:
+        try:
+            with Path(path).open("rb") as file:
+                start = file.readline(64)
+                _check_format(start)
+                _require(Path(path).stat().st_size <= _MOST_BYTES, "it is larger than any checkpoint")
+                return _decode(start + file.read())
+        except (OSError, CheckpointError) as error:
+            raise CheckpointError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+
+    def to_bytes(self) -> bytes:
+        _check(self)
+        preset, config, seed = self.parameters
+        header = {
+            "config": asdict(self.config),
+            "regions": _shapes(self.config),
+            "scaling": {name: values.tolist() for name, values in asdict(self.scaling).items()},
+            "calibrated": self.calibrated,
+            "classes": self.classes.tolist(),
+            "classes_dtype": self.classes.dtype.str,
+            "feature_names": self.feature_names,
+            "saturations": {part: int(count) for part, count in self.saturations._asdict().items()},
+            "pool_full": self.pool_full,
+            "parameters": {"preset": preset, "config": config and asdict(config), "random_state": _plain_seed(seed)},
+        }
+        words = (getattr(self.state, name).astype(_word_type(name)).tobytes() for name in header["regions"])
+        content = b"".join([f"prizma checkpoint {FORMAT}\n{json.dumps(header)}\n".encode(), *words])
+        return content + hashlib.sha256(content).digest()
+
+
+def _require(holds: object, complaint: str) -> None:
+    if not holds:
+        raise CheckpointError(complaint)
+
+
+def _shapes(config: Config) -> Any:
+    return {name: list(region.shape) for name, region in regions(config).items()}
+
+
+def _word_type(region: str) -> np.dtype[Any]:
+    return np.dtype("<i8" if region in ("power", "generator") else "<i4")
+
+
+def _plain_seed(seed: Any) -> Any:
+    if seed is None or isinstance(seed, numbers.Integral):
+        return seed if seed is None else int(seed)
+    _require(isinstance(seed, np.random.RandomState), f"random_state {seed!r} is not a number, a RandomState or None")
+    _, key, *rest = seed.get_state()
+    return [key.tolist(), *rest]
+
+
+def _seed_from(plain: Any) -> Any:
+    if plain is None or type(plain) is int:
+        return plain
+    _require(0 <= plain[1] <= len(plain[0]) == 624, "its random_state is not a RandomState's")
+    seed = np.random.RandomState()
+    seed.set_state(("MT19937", *plain))
+    return seed
+
+
+def _check_format(start: bytes) -> None:
+    _require(start, "it is empty")
+    match = _FIRST_LINE.match(start)
+    if match is None:
+        raise CheckpointError("it is not a Prizma checkpoint, or its first line is damaged")
+    found = int(match[1])
+    advice = "upgrade Prizma" if found > FORMAT else "its first line is damaged"
+    _require(found == FORMAT, f"it is in format {found}, and this Prizma reads format {FORMAT}: {advice}")
+
+
+def _decode(content: bytes) -> Checkpoint:
+    body, digest = content[:-_DIGEST_BYTES], content[-_DIGEST_BYTES:]
+    _require(hashlib.sha256(body).digest() == digest, "it is truncated or damaged: its checksum does not match")
+    try:
+        _, line, words = body.split(b"\n", 2)
+        header = json.loads(line)
+        config, scaling, given = Config(**header["config"]), header["scaling"], header["parameters"]
+        names = header["feature_names"]
+        _require(names is None or isinstance(names, list), "its feature names are not a list")
+        checkpoint = Checkpoint(
+            config,
+            _state_from(config, header["regions"], words),
+            Scaling(np.array(scaling["centre"], float), np.array(scaling["unit"], float), np.array(scaling["curved"])),
+            _classes_from(config, header["classes"], np.dtype(header["classes_dtype"])),
+            None if names is None else tuple(names),
+            Saturations(**header["saturations"]),
+            header["pool_full"],
+            header["calibrated"],
+            Parameters(
+                given["preset"], given["config"] and Config(**given["config"]), _seed_from(given["random_state"])
+            ),
+        )
+    except CheckpointError:
+        raise
+    except KeyError as error:
+        raise CheckpointError(f"its header has no {error}") from None
+    except (ValueError, TypeError, IndexError, OverflowError, RecursionError) as error:
+        raise CheckpointError(f"its header is not valid: {error}") from None
+    _check(checkpoint)
+    return checkpoint
+
+
+def _state_from(config: Config, declared: Any, words: bytes) -> State:
+    """Sizes come from the config, which has limits, and never from what the file declares."""
+    shapes, declared = _shapes(config), dict(declared)
+    for name in shapes | declared:
+        found, needed = declared.get(name), shapes.get(name)
+        _require(found == needed, f"region {name!r} has shape {found}, but the config needs {needed}")
+    size = sum(math.prod(shape) * _word_type(name).itemsize for name, shape in shapes.items())
+    _require(len(words) == size, f"it has {len(words):,} bytes of state, but the config needs {size:,}")
+    state, offset = blank_state(config), 0
+    for name in declared:
+        stored = np.frombuffer(words, _word_type(name), math.prod(shapes[name]), offset)
+        getattr(state, name)[...] = stored.reshape(shapes[name])
+        offset += stored.nbytes
+    return state
+
+
+def _check_class_type(dtype: np.dtype[Any]) -> None:
+    _require(dtype.kind in "biufU", f"class names must be numbers or text, not {dtype}")
+    _require(dtype.itemsize <= 4 * MAX_NAME, f"class names are limited to {MAX_NAME:,} characters")
+
+
+def _classes_from(config: Config, names: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
+    _check_class_type(dtype)
+    plain = len(names) <= config.classes and all(isinstance(name, str | int | float) for name in names)
+    _require(plain, f"it must name from 1 to {config.classes} classes")
+    classes = np.array(names, dtype)
+    _require(classes.tolist() == names, f"its class names are not of their declared type, {dtype}")
+    return classes
+
+
+def _check(checkpoint: Checkpoint) -> None:
+    config, scaling, classes = checkpoint.config, checkpoint.scaling, checkpoint.classes
+    _check_state(config, checkpoint.state)
+    _require(
+        scaling.centre.shape == scaling.unit.shape == scaling.curved.shape == (config.features,),
+        f"the scaling is not for {config.features} features",
+    )
+    usable = np.isfinite([scaling.centre, scaling.unit]).all() and (scaling.unit > 0).all()
+    _require(usable and scaling.curved.dtype == bool, "the scaling needs finite centres and units above zero")
+    _check_class_type(classes.dtype)
+    _require(
+        classes.ndim == 1 and 0 < len(set(classes.tolist())) == len(classes) <= config.classes,
+        f"it must name from 1 to {config.classes} classes, each once",
+    )
+    names = checkpoint.feature_names
+    _require(
+        names is None or (len(names) == config.features and all(isinstance(name, str) for name in names)),
+        f"it must name all {config.features} features in text, or none",
+    )
+    counts = (isinstance(count, numbers.Integral) and int(count) >= 0 for count in checkpoint.saturations)
+    _require(all(counts), "its saturations are not counts")
+    _require(type(checkpoint.pool_full) is type(checkpoint.calibrated) is bool, "its flags are not true or false")
+    preset, given, _ = checkpoint.parameters
+    _require(isinstance(preset, str) and isinstance(given, Config | None), "its preset or config parameter is not one")
+
+
+def _check_state(config: Config, state: State) -> None:
+    # The compiled model indexes with these words unchecked, and their formats have room to spare.
+    highest_index = {
+        **dict.fromkeys(("pending_expert", "head_expert", "last_winner"), config.experts - 1),
+        **dict.fromkeys(("head_label", "head_rival"), config.classes - 1),
+        "cursor": config.update_delay,
+        "role": int(max(Role)),
+        "head_action": int(max(HeadAction)),
+    }
+    for name, (shape, form) in regions(config).items():
+        words, highest = getattr(state, name), highest_index.get(name, form.highest)
+        _require(words.shape == shape, f"region {name!r} has shape {words.shape}, but the config needs {shape}")
+        for word in (int(words.min()), int(words.max())) if words.size else ():
+            _require(
+                form.lowest <= word <= highest, f"region {name!r} holds {word}, outside {form.lowest} to {highest}"
+            )
