@@ -16,7 +16,7 @@ import numba
 import numpy as np
 
 from prizma import rule as constants
-from prizma.config import Config
+from prizma.config import LEAST_MEMORY_SHIFT, Config
 from prizma.fixed_point import generator
 from prizma.fixed_point.jit import OPTIONS, kernel
 from prizma.frames import RESULT, Labels, RawRows, Results, Saturations
@@ -60,7 +60,9 @@ def _route(rule: Rule, state: State, label: int, space: Workspace) -> Decision:
     energies = space.activity.energies
     decision = decide(rule, state, group, compete(rule, state, group, energies), energies)
     state.last_winner[group] = state.pending_expert[slot] = expert = decision.expert
-    state.pending_age[slot] = min(decision.age, rule.oldest_age)
+    state.pending_age[slot] = min(
+        decision.age, rule.oldest_age, (2 << max(state.memory_shift[0], LEAST_MEMORY_SHIFT)) - 1
+    )
     noise = (state.level[expert] >> constants.LEVEL_SHIFT) - space.activity.volumes[expert]
     state.pending_noise[slot] = noise if decision.age > 1 else 0
     copy(state.pending_row[slot], space.row)

@@ -42,7 +42,7 @@ def bid_of(state: State, expert: int, energies: Words) -> int:
 @kernel
 def is_novel(state: State, expert: int, surprise: int) -> bool:
     spread = state.spread[expert] >> constants.LEVEL_SHIFT
-    return bool(surprise > constants.NOVELTY_SPREADS * spread + constants.NOVELTY_MARGIN)
+    return bool(surprise > constants.NOVELTY_SPREADS * spread + state.novelty_margin[0])
 
 
 @kernel
@@ -62,6 +62,17 @@ def best_expert(rule: Rule, state: State, energies: Words) -> int:
 
 
 @kernel
+def _handicap(state: State, group: int, expert: int) -> int:
+    if expert == state.last_winner[group]:
+        state.absence[expert] = max(0, state.absence[expert] - constants.ABSENCE_REFUND)
+    else:
+        state.absence[expert] = min(constants.MAX_ABSENCE, state.absence[expert] + 1)
+    if state.role[expert] == Role.CHALLENGER:
+        return int(state.balance[group] >> constants.BALANCE_SHIFT)
+    return int(state.absence[expert] << constants.ABSENCE_SHIFT)
+
+
+@kernel
 def compete(rule: Rule, state: State, group: int, energies: Words) -> Contest:
     """Pick the expert that learns the row. A young one wins outright; a long absence counts against the rest."""
     winner = recruit = vacancy = NOBODY
@@ -71,20 +82,14 @@ def compete(rule: Rule, state: State, group: int, energies: Words) -> Contest:
         if role < Role.CHALLENGER:
             vacancy = vacancy if vacancies else expert
             vacancies += 1
-            state.absence[expert] = 0
+            if rule.group_size > 1:
+                state.absence[expert] = 0
             continue
-        if role <= Role.PROVISIONAL:
+        if role <= Role.PROVISIONAL and rule.probation_rows:
             recruit = expert
-        if expert == state.last_winner[group]:
-            state.absence[expert] = max(0, state.absence[expert] - constants.ABSENCE_REFUND)
-        else:
-            state.absence[expert] = min(constants.MAX_ABSENCE, state.absence[expert] + 1)
-
         bid = bid_of(state, expert, energies)
-        if role == Role.CHALLENGER:
-            bid += state.balance[group] >> constants.BALANCE_SHIFT
-        else:
-            bid += state.absence[expert] << constants.ABSENCE_SHIFT
+        if rule.group_size > 1:
+            bid += _handicap(state, group, expert)
         if is_young(rule, state, expert):
             bid -= 1 << 32
         if winner == NOBODY or bid < least:

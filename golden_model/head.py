@@ -38,14 +38,14 @@ def _edges_passed(value: int, edges: tuple[int, ...]) -> int:
 
 
 @kernel
-def _mature(rule: Rule, state: State, expert: int, error: int) -> bool:
+def _mature(state: State, expert: int, error: int) -> bool:
     """Age the head, or reawaken it if its labels keep conflicting. Returns whether it is still open to learning."""
     conflict = max(0, state.conflict[expert] + (1 if error > constants.CONFLICT_ERROR else -1))
-    age = state.head_age[expert]
-    reawakened = 0 < rule.conflict_limit <= conflict
-    state.conflict[expert] = conflict if conflict < rule.conflict_limit else 0
+    age, limit = state.head_age[expert], state.conflict_limit[0]
+    reawakened = 0 < limit <= conflict
+    state.conflict[expert] = conflict if conflict < limit else 0
     state.head_age[expert] = 0 if reawakened else min(age + 1, constants.MAX_AGE)
-    return not (rule.head_closes and age == constants.MAX_AGE)
+    return not (state.mastery_rows[0] and age == constants.MAX_AGE)
 
 
 @kernel
@@ -57,10 +57,10 @@ def queue_head_update(
     for other in range(rule.classes):
         rival = other if other != label and logits[other] > logits[rival] else rival
     error = (1 << (constants.ERROR_FRACTION - 1)) + tanh((logits[rival] - logits[label]) >> constants.MARGIN_SHIFT)
-    anneal = _edges_passed(state.head_age[expert], constants.ANNEAL_AGES)
+    anneal = _edges_passed(state.head_age[expert], constants.ANNEAL_AGES) + state.head_rate_shift[0]
     if action == HeadAction.RESET:
         state.head_age[expert] = state.conflict[expert] = 0
-    elif action == HeadAction.LEARN and not _mature(rule, state, expert, error):
+    elif action == HeadAction.LEARN and not _mature(state, expert, error):
         action = HeadAction.NONE.value
 
     state.head_action[slot], state.head_expert[slot] = action, expert

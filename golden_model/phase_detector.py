@@ -89,9 +89,10 @@ def decide(rule: Rule, state: State, group: int, contest: Contest, energies: Wor
         return _learn(state, winner, energies, False)
 
     surprise = surprise_of(state, winner, energies)
-    slack = (state.spread[winner] >> (constants.LEVEL_SHIFT + 1)) + rule.alarm_slack
-    state.alarm[group] = alarm = clamp(state.alarm[group] + _clip(surprise) - slack, 0, rule.alarm_threshold)
-    alarmed = alarm == rule.alarm_threshold
+    threshold = state.alarm_threshold[0]
+    slack = (state.spread[winner] >> (constants.LEVEL_SHIFT + 1)) + state.alarm_slack[0]
+    state.alarm[group] = alarm = clamp(state.alarm[group] + _clip(surprise) - slack, 0, threshold)
+    alarmed = alarm == threshold
     role = Role.PROVISIONAL if rule.probation_rows else Role.ACTIVE
     if alarmed and recruit == NOBODY and contest.vacancies:
         return _recruit(state, group, contest.vacancy, role)
@@ -102,13 +103,13 @@ def decide(rule: Rule, state: State, group: int, contest: Contest, energies: Wor
     if recruit != NOBODY:
         if not _judge_recruit(rule, state, group, contest):
             return _wait(winner, full)
-    elif state.role[winner] == Role.ACTIVE and 0 < rule.mastery_rows <= state.age[winner]:
+    elif state.role[winner] == Role.ACTIVE and 0 < state.mastery_rows[0] <= state.age[winner]:
         # One vacancy is kept back from challengers, for a domain yet to come.
         if rule.load_balancing and contest.vacancies > 1 and not state.settled[group]:
             return _recruit(state, group, contest.vacancy, Role.CHALLENGER)
         state.role[winner], state.settled[group] = Role.CONSOLIDATED.value, False
 
-    in_doubt = is_novel(state, winner, surprise) or alarm >= rule.alarm_threshold >> 1
+    in_doubt = is_novel(state, winner, surprise) or alarm >= threshold >> 1
     if rule.plasticity_window and in_doubt and winner != recruit:
         return _wait(winner, full)
     return _learn(state, winner, energies, full)

@@ -5,10 +5,7 @@ from __future__ import annotations
 from prizma.config import Config
 from prizma.errors import DataError
 from prizma.rule import ANNEAL_AGES, HeadAction, Role
-from prizma.state import State
-
-_RECOGNISER = "mean", "encoder", "decoder", "power", "precision", "role", "age", "level", "spread", "absence"
-_HEAD = "hidden", "output", "head_age", "conflict"
+from prizma.state import EXPERT_REGIONS, State
 
 
 def experts_in_use(state: State) -> int:
@@ -41,8 +38,8 @@ def release(config: Config, state: State, expert: int) -> None:
     """Let a frozen or consolidated expert learn again, from where it stands."""
     _require_in_use(state, expert)
     state.role[expert] = Role.ACTIVE
-    if config.mastery_rows:
-        state.age[expert] = min(state.age[expert], max(config.young_rows, config.mastery_rows // 2))
+    if state.mastery_rows[0]:
+        state.age[expert] = min(state.age[expert], max(config.young_rows, state.mastery_rows[0] // 2))
     if config.hidden:
         state.head_age[expert] = min(state.head_age[expert], ANNEAL_AGES[1])
 
@@ -51,5 +48,5 @@ def erase(config: Config, state: State, expert: int) -> None:
     """Wipe what the expert learned, and free it for another domain."""
     _require_in_use(state, expert)
     _cancel_updates(state, expert)
-    for name in _RECOGNISER + _HEAD * bool(config.hidden):
-        getattr(state, name)[expert] = 0
+    for name in EXPERT_REGIONS:
+        getattr(state, name)[expert : expert + 1] = 0  # A slice, since a config may leave a region out.

@@ -6,20 +6,21 @@ import argparse
 import json
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from importlib.metadata import version
 
-from prizma.commands import config, sim, synth
 from prizma.errors import PrizmaError
 from prizma.presets import PRESETS
 
-_COMMANDS = {"sim": sim, "synth": synth, "config": config}
+_COMMANDS = "sim", "synth", "config"
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="prizma", description="An on-chip continual learner for FPGAs.")
     parser.add_argument("--version", action="version", version=version("prizma"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, module in _COMMANDS.items():
+    for name in _COMMANDS:
+        module = import_module(f"prizma.commands.{name}")
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
         source = command.add_mutually_exclusive_group()
         source.add_argument("--preset", default="sensor", help=f"{', '.join(PRESETS)} (default: %(default)s)")

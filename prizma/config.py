@@ -16,6 +16,7 @@ from prizma.fixed_point.formats import Rounding
 from prizma.presets import preset_values
 
 MAX_WEIGHTS = 1 << 24
+LEAST_MEMORY_SHIFT = 4
 
 
 def _number(lowest: float, highest: float, default: Any = MISSING) -> Any:
@@ -50,7 +51,7 @@ class Config:
 
     update_delay: int = _number(1, 8, 3)
     noise_shift: int = _number(0, 16, 10)
-    memory_shift: int = _number(4, 12, 12)
+    memory_shift: int = _number(LEAST_MEMORY_SHIFT, 12, 12)
     young_rows: int = _number(16, 4096, 32)
     probation_rows: int = _number(0, 16384, 0)
     mastery_rows: int = _number(0, 65535, 8192)
@@ -59,6 +60,8 @@ class Config:
     plasticity_window: bool = False
     load_balancing: bool = False
     conflict_limit: int = _number(0, 4095, 64)
+    head_rate_shift: int = _number(0, 3, 0)
+    novelty_margin: float = _number(0, 3, 0.25)
 
     lanes: int = _number(1, 4096, 1)
     head_lanes: int = _number(1, 256, 1)
@@ -130,6 +133,10 @@ class Config:
                 raise ConfigError(unknown("config key", key, specs))
             overrides[key] = _checked(key, value, specs[key].type, specs[key].metadata)
         return cls(**preset_values(name, overrides))
+
+    @classmethod
+    def highest(cls, name: str) -> Any:
+        return next(spec.metadata["range"][1] for spec in fields(cls) if spec.name == name)
 
     def replace(self, **changes: Any) -> Config:
         return replace(self, **changes)

@@ -26,6 +26,10 @@ class SimulationError(PrizmaError, RuntimeError):
     """The simulated core hung, or it disagreed with the golden model."""
 
 
+class LinkError(PrizmaError, RuntimeError):
+    """A core that does not answer, refuses a request, or is not the one that was expected."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     """A message for a name that is not in `known`, with the nearest one that is."""
     known = list(known)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from enum import IntEnum
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from prizma.config import Config
 from prizma.fixed_point.formats import Format
 from prizma.rule import RAW_BITS
-from prizma.state import SURPRISE, State
+from prizma.state import SURPRISE, State, Words
 
 RAW = Format(RAW_BITS)
 
@@ -42,6 +43,53 @@ def result_fields(config: Config) -> dict[str, Format]:
     }
 
 
+NO_LABEL = 0xFFFF  # in the first word of a frame
+
+
+class Fault(IntEnum):
+    """Why a frame was answered but not learned."""
+
+    NONE = 0
+    SHORT = 1
+    LONG = 2
+    LABEL = 3
+
+
+class AnswerField(NamedTuple):
+    offset: int
+    format: Format
+    meaning: str
+
+
+ANSWER_BITS = 64
+ANSWER = {
+    "label": AnswerField(0, Format(16, signed=False), "The class"),
+    "expert": AnswerField(16, Format(16, signed=False), "The expert that answered"),
+    "surprise": AnswerField(32, SURPRISE, "Of the best bid, in 1/256 octave"),
+    "novel": AnswerField(48, Format.counting_to(1), "That surprise is unusual, or nothing has been learned yet"),
+    "full": AnswerField(49, Format.counting_to(1), "The row called for a recruit, and no expert was free"),
+    "fault": AnswerField(
+        50, Format.counting_to(max(Fault)), "0 for a good frame, 1 short, 2 long, 3 label out of range"
+    ),
+}
+
+
+def pack_frames(config: Config, rows: RawRows, labels: Labels) -> NDArray[np.uint16]:
+    """A frame for each row: its label, and then its features."""
+    frames = np.empty((len(rows), config.features + 1), np.uint16)
+    frames[:, 0], frames[:, 1:] = np.where(labels < config.classes, labels.astype(np.uint16), NO_LABEL), rows
+    return frames
+
+
+def word_value(packed: NDArray[np.int64], word: Format) -> NDArray[np.int64]:
+    """The word in the low bits, with its sign."""
+    return ((packed - word.lowest) & (1 << word.bits) - 1) + word.lowest
+
+
+def answer_field(answers: NDArray[np.int64], name: str) -> NDArray[np.int64]:
+    return word_value(answers >> ANSWER[name].offset, ANSWER[name].format)
+
+
 class Saturations(NamedTuple):
     """How many values were clipped to fit their format."""
 
@@ -62,4 +110,8 @@ class Backend(Protocol):
     def read_state(self) -> State:
         """The state as it is now. Do not change it except to pass it to `write_state`."""
 
-    def write_state(self, state: State) -> None: ...
+    def read_region(self, name: str) -> Words:
+        """One field of the state."""
+
+    def write_state(self, state: State, present: State | None = None) -> None:
+        """`present` is what the learner is known to hold, and need not be sent again."""

@@ -56,6 +56,8 @@ PRESETS = {
             "classes": 10,
             "experts": 10,
             "latents": 2,
+            "stage_latents": 2,
+            "scaling": "linear",
             "input_bits": 9,
             "input_fraction": 5,
             "weight_bits": 12,

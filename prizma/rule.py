@@ -29,7 +29,6 @@ LEVEL_WARM_UP = 4  # they forget the past entirely until an expert's age has mor
 SURPRISE_SHIFT = 2  # a bid is the energy plus the size of the surprise shifted by this
 SURPRISE_CLIP = 2 * OCTAVE
 NOVELTY_SPREADS = 3
-NOVELTY_MARGIN = OCTAVE // 4
 MAX_ABSENCE = 64
 ABSENCE_REFUND = 4
 ABSENCE_SHIFT = 1  # so a long absence costs half an octave
@@ -49,6 +48,17 @@ MAX_ANNEAL = len(ANNEAL_AGES)
 OUTPUT_RATE_SHIFT = 4
 SLOPE_EDGES = (128, 204, 240)  # |tanh| at which its slope is taken as 1/2, 1/4 and 0
 FLAT_SLOPE = len(SLOPE_EDGES)
+
+# The `Config` fields that a running core can change, and so are words of state, with the word that stands for 1.
+SETTINGS = {
+    "alarm_threshold": OCTAVE,
+    "alarm_slack": OCTAVE,
+    "novelty_margin": OCTAVE,
+    "mastery_rows": 1,
+    "memory_shift": 1,
+    "conflict_limit": 1,
+    "head_rate_shift": 1,
+}
 
 
 class Role(IntEnum):
@@ -107,9 +117,6 @@ class Rule(NamedTuple):
 
     young_rows: int
     probation_rows: int
-    mastery_rows: int
-    alarm_threshold: int
-    alarm_slack: int
     plasticity_window: int
     load_balancing: int
 
@@ -119,8 +126,6 @@ class Rule(NamedTuple):
     logit_shift: int
     hidden_update_shift: int
     output_update_shift: int
-    head_closes: int
-    conflict_limit: int
 
 
 @cache
@@ -169,9 +174,6 @@ def derive(config: Config) -> Rule:
         fixed_dither=Rounding(config.rounding).fixed_dither,
         young_rows=config.young_rows,
         probation_rows=config.probation_rows,
-        mastery_rows=config.mastery_rows,
-        alarm_threshold=round(config.alarm_threshold * OCTAVE),
-        alarm_slack=round(config.alarm_slack * OCTAVE),
         plasticity_window=int(config.plasticity_window),
         load_balancing=int(config.load_balancing),
         head_bits=config.head_bits,
@@ -180,6 +182,4 @@ def derive(config: Config) -> Rule:
         logit_shift=output_fraction,
         hidden_update_shift=head_step_fraction + feature_bits + 1 + fraction - hidden_fraction,
         output_update_shift=head_step_fraction + OUTPUT_RATE_SHIFT + TANH_OUTPUT.fraction - output_fraction,
-        head_closes=int(config.mastery_rows > 0),
-        conflict_limit=config.conflict_limit,
     )

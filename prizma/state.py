@@ -14,18 +14,32 @@ from prizma.config import Config
 from prizma.fixed_point.formats import Format
 from prizma.fixed_point.generator import GENERATOR_BITS, seed_state
 from prizma.fixed_point.tables import LOG_FRACTION, TANH_OUTPUT
-from prizma.rule import HeadAction, Role, derive
+from prizma.rule import SETTINGS, HeadAction, Role, derive
 
 ENERGY = Format(7 + LOG_FRACTION, LOG_FRACTION, signed=False)
 SURPRISE = Format(ENERGY.bits + 1, LOG_FRACTION)
 COUNTER = Format(32, signed=False)
+SET_BY_HOST = frozenset({*SETTINGS, "gain", "offset", "curved", "generator"})  # the rest is learned
+EXPERT_REGIONS = (
+    *("mean", "encoder", "decoder", "power", "precision", "role", "age", "level", "spread", "absence"),
+    *("hidden", "output", "head_age", "conflict"),
+)
+_HEAD_SETTINGS = "conflict_limit", "head_rate_shift"
 
 Words = NDArray[Any]
 
 
 class State(NamedTuple):
-    """The learner's whole memory. At power-up every word is zero."""
+    """The learner's whole memory."""
 
+    # Settings
+    alarm_threshold: Words
+    alarm_slack: Words
+    novelty_margin: Words
+    mastery_rows: Words
+    memory_shift: Words  # counts only from the least that a config allows, up to the config's own
+    conflict_limit: Words
+    head_rate_shift: Words
     # Front end
     gain: Words
     offset: Words
@@ -90,7 +104,12 @@ def regions(config: Config) -> dict[str, Region]:
     count = Format.counting_to
     row, weight = Format(rule.input_bits, config.input_fraction), Format(rule.weight_bits, rule.weight_fraction)
     expert, label, age = count(experts - 1), count(rule.classes - 1), count(constants.MAX_AGE)
+    settings = {
+        name: Region((int(hidden > 0 or name not in _HEAD_SETTINGS),), count(Config.highest(name) * one))
+        for name, one in SETTINGS.items()
+    }
     return {
+        **settings,
         "gain": Region((features,), Format(constants.RAW_BITS, constants.GAIN_FRACTION)),
         "offset": Region((features,), Format(2 * constants.RAW_BITS - constants.GAIN_FRACTION, row.fraction)),
         "curved": Region((features * rule.curves,), count(1)),
@@ -103,15 +122,17 @@ def regions(config: Config) -> dict[str, Region]:
         "age": Region((experts,), age),
         "level": Region((experts,), count(ENERGY.highest << constants.LEVEL_SHIFT)),
         "spread": Region((experts,), count(constants.SURPRISE_CLIP << constants.LEVEL_SHIFT)),
-        "absence": Region((experts,), count(constants.MAX_ABSENCE)),
-        "alarm": Region((rule.groups,), count(rule.alarm_threshold)),
-        "balance": Region((rule.groups,), Format(constants.BALANCE_LIMIT.bit_length() + 1)),
+        "absence": Region((experts * (rule.group_size > 1),), count(constants.MAX_ABSENCE)),
+        "alarm": Region((rule.groups,), settings["alarm_threshold"].format),
+        "balance": Region(
+            (rule.groups,), Format(constants.BALANCE_LIMIT.bit_length() + 1 if rule.probation_rows else 1)
+        ),
         "settled": Region((rule.groups,), count(1)),
         "last_winner": Region((rule.groups,), expert),
         "hidden": Region((heads, hidden, features + 1), Format(rule.head_bits, rule.head_bits - 2)),
         "output": Region((heads, rule.classes, hidden), Format(rule.head_bits, rule.logit_shift)),
         "head_age": Region((heads,), age),
-        "conflict": Region((heads,), count(rule.conflict_limit)),
+        "conflict": Region((heads,), settings["conflict_limit"].format),
         "cursor": Region((1,), count(slots - 1)),
         "generator": Region((1,), Format(GENERATOR_BITS, signed=False)),
         "pending_row": Region((slots, features), row),
@@ -134,7 +155,7 @@ def state_bits(config: Config) -> int:
 
 
 def blank_state(config: Config) -> State:
-    """The state at power-up."""
+    """Every word zero."""
     # Every config gives the same dtypes, so one compiled kernel serves them all.
     return State(
         **{
@@ -145,7 +166,9 @@ def blank_state(config: Config) -> State:
 
 
 def fresh_state(config: Config, seed: int = 0) -> State:
-    """A state that has learned nothing. Its gains are zero until it is calibrated."""
+    """A state that has learned nothing, and takes raw words as they are until it is calibrated."""
     state = blank_state(config)
-    state.generator[0] = seed_state(seed)
+    state.generator[0], state.gain[:] = seed_state(seed), 1 << constants.GAIN_FRACTION
+    for name, one in SETTINGS.items():
+        getattr(state, name)[:] = round(getattr(config, name) * one)
     return state

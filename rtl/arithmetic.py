@@ -9,12 +9,10 @@ from amaranth import Cat, Const, Module, Mux, signed
 
 from prizma.fixed_point import tables
 from prizma.fixed_point.formats import DITHER_BITS
-from prizma.rtl.pipeline import delay, look_up, register, shape_of
+from prizma.rtl.parts import Parts
+from prizma.rtl.pipeline import delay, later, register
 
-LOG_LATENCY = 3
-COARSE_LOG_LATENCY = 2
-ROOT_LATENCY = 4
-TANH_LATENCY = 3
+_TABLE_LATENCY = 2
 
 
 def overflows(value: Any, bits: int) -> Any:
@@ -54,31 +52,56 @@ def edges_passed(value: Any, edges: Sequence[int]) -> Any:
     return passed
 
 
-def _split(m: Module, value: Any, mantissa_bits: int) -> tuple[Any, Any]:
-    """The position of the leading one and the bits after it, two cycles later."""
+def shift_right(m: Module, value: Any, amount: Any, holds: int) -> Any:
+    """`value >> amount` on the next cycle, with the larger half of the work done on this one."""
+    return register(m, value >> Cat(Const(0, 2), amount[2:])) >> later(m, amount[:2], 1, holds)
+
+
+def normalise(m: Module, value: Any, mantissa_bits: int, holds: int) -> tuple[Any, Any]:
+    """The position of the leading one after a cycle, and the bits that follow it after two."""
     exponent = register(m, bit_length(value[1:]))
-    padded = Cat(Const(0, mantissa_bits), register(m, value))
-    return register(m, exponent), register(m, (padded >> exponent)[:mantissa_bits])
+    padded = Cat(Const(0, mantissa_bits), later(m, value, 1, holds))
+    return exponent, register(m, (padded >> exponent)[:mantissa_bits])
 
 
-def log2(m: Module, value: Any) -> Any:
-    exponent, mantissa = _split(m, value, tables.MANTISSA_BITS)
-    fraction = look_up(m, tables.LOG_TABLE.tolist(), tables.LOG_FRACTION, mantissa)
-    return Cat(fraction, delay(m, exponent, 1))
+def coarse_log2(m: Module, exponent: Any, mantissa: Any, holds: int) -> Any:
+    """From the two results of `normalise`."""
+    return Cat(mantissa, later(m, exponent, 1, holds))
 
 
-def coarse_log2(m: Module, value: Any) -> Any:
-    exponent, mantissa = _split(m, value, tables.COARSE_LOG_FRACTION)
-    return Cat(mantissa, exponent)
+class Log2:
+    latency = 2 + _TABLE_LATENCY
+
+    def __init__(self, parts: Parts) -> None:
+        self._table = parts.ram([tables.LOG_FRACTION], len(tables.LOG_TABLE), _TABLE_LATENCY, tables.LOG_TABLE.tolist())
+
+    def __call__(self, m: Module, value: Any, holds: int) -> Any:
+        exponent, mantissa = normalise(m, value, tables.MANTISSA_BITS, holds)
+        return Cat(self._table(m, mantissa), later(m, exponent, self.latency - 1, holds))
 
 
-def root(m: Module, value: Any) -> Any:
-    exponent, mantissa = _split(m, value, tables.MANTISSA_BITS)
-    scaled = look_up(m, tables.ROOT_TABLE.tolist(), tables.ROOT_FRACTION + 2, Cat(mantissa, exponent[0]))
-    return register(m, (scaled << delay(m, exponent[1:], 1))[tables.ROOT_FRACTION :], len(value) // 2 + 2)
+class Root:
+    latency = 3 + _TABLE_LATENCY
+
+    def __init__(self, parts: Parts) -> None:
+        entries = tables.ROOT_TABLE.tolist()
+        self._table = parts.ram([tables.ROOT_FRACTION + 2], len(entries), _TABLE_LATENCY, entries)
+
+    def __call__(self, m: Module, value: Any) -> Any:
+        exponent, mantissa = normalise(m, value, tables.MANTISSA_BITS, holds=1)
+        exponent = register(m, exponent)
+        scaled = self._table(m, Cat(mantissa, exponent[0])) << delay(m, exponent[1:], _TABLE_LATENCY)
+        return register(m, scaled[tables.ROOT_FRACTION :], len(value) // 2 + 2)
 
 
-def tanh(m: Module, value: Any) -> Any:
-    index = register(m, saturate(value, tables.TANH_INPUT.bits), signed(tables.TANH_INPUT.bits))
-    from_lowest = Cat(index[:-1], ~index[-1])
-    return register(m, look_up(m, tables.TANH_TABLE.tolist(), shape_of(tables.TANH_OUTPUT), from_lowest))
+class Tanh:
+    latency = 1 + _TABLE_LATENCY
+
+    def __init__(self, parts: Parts) -> None:
+        entries = tables.TANH_TABLE.tolist()
+        self._table = parts.ram([tables.TANH_OUTPUT.bits], len(entries), _TABLE_LATENCY, entries)
+
+    def __call__(self, m: Module, value: Any) -> Any:
+        index = register(m, saturate(value, tables.TANH_INPUT.bits), signed(tables.TANH_INPUT.bits))
+        from_lowest = Cat(index[:-1], ~index[-1])
+        return self._table(m, from_lowest).as_signed()

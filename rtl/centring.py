@@ -15,8 +15,9 @@ from amaranth.lib.wiring import In, Out
 from prizma.config import Config
 from prizma.rtl.arithmetic import scale_dither
 from prizma.rtl.link import chunks_of, link_signature
-from prizma.rtl.pipeline import Sweep, delay, delay_strobe, register
-from prizma.rtl.state_map import StateMap, in_lanes
+from prizma.rtl.parts import Parts
+from prizma.rtl.pipeline import Sweep, count_from, delay, delay_strobe, follow, later, register
+from prizma.rtl.state_map import in_lanes
 from prizma.rtl.store import BLOCK_READ_LATENCY
 from prizma.rtl.synapses import LAG
 from prizma.rule import derive
@@ -30,31 +31,33 @@ class Centring(wiring.Component):
 
     latency = 1
 
-    def __init__(self, config: Config, state_map: StateMap) -> None:
+    def __init__(self, config: Config, parts: Parts) -> None:
         self._config = config
-        places = in_lanes(state_map.elements("mean"), 1, config.lanes).reshape(-1, config.lanes)
-        self._means = state_map.store(BLOCK_READ_LATENCY, mean=places)
+        places = in_lanes(parts.state.elements("mean"), 1, config.lanes).reshape(-1, config.lanes)
+        self._means = parts.state.store(BLOCK_READ_LATENCY, mean=places)
         super().__init__({"sink": In(link_signature(config)), "source": Out(link_signature(config))})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.means = means = self._means
-        rule, sink, update = derive(self._config), self.sink, self.sink.payload.update
-        sweep = Sweep(m, sink.start, chunks_of(self._config))
+        rule, sink, chunks = derive(self._config), self.sink, chunks_of(self._config)
+        sweep, base = Sweep(m, sink.start, chunks), sink.token.base
+        start, token = follow(m, sink.start, sink.token, 1, chunks)
+        written = delay_strobe(m, sweep.first, LAG + 3), later(m, base, LAG + 3, chunks)
         m.d.comb += [
-            means.read_address.eq(sink.token.base + sweep.index),
-            self.source.start.eq(delay_strobe(m, sink.start, 1)),
-            self.source.token.eq(register(m, sink.token)),
-            self.source.payload.eq(register(m, sink.payload)),
+            means.read_address.eq(count_from(m, len(base), (sweep.first, base))),
+            self.source.start.eq(start),
+            self.source.token.eq(token),
+            self.source.update.eq(sink.update),
             # A reset is an update at age 1, whose whole step lands the mean on the row.
             means.write.eq(delay_strobe(m, sweep.active & (sink.token.learn | sink.token.reset), LAG + 3)),
-            means.write_address.eq(delay(m, means.read_address, LAG + 3)),
+            means.write_address.eq(count_from(m, len(base), written)),
         ]
 
         # Shifting left by what the age's shift leaves over puts every age's dither at the same place.
-        most = rule.oldest_age.bit_length() - 1
-        boost = register(m, most - update.age_shift, range(most + 1))
-        addend = scale_dither(delay(m, update.dither, 2), most)
+        most, updating = rule.oldest_age.bit_length() - 1, delay(m, sweep.first & ~sink.token.bid, LAG)
+        boost = register(m, most - sink.update.age_shift, range(most + 1), enable=updating)
+        addend = register(m, scale_dither(sink.update.dither, most), enable=updating)
         for lane, mean in enumerate(means.read_data.mean):
             value = sink.errors[lane][: rule.input_bits].as_signed()
             m.d.comb += self.source.errors[lane].eq(register(m, value - mean.shift_right(rule.mean_shift)))

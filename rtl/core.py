@@ -19,12 +19,15 @@ from prizma.rtl.error_neurons import ErrorNeurons
 from prizma.rtl.front_end import FrontEnd
 from prizma.rtl.gate import Gate
 from prizma.rtl.head import Head
+from prizma.rtl.parts import Parts
 from prizma.rtl.phase_detector import PhaseDetector
-from prizma.rtl.pipeline import adder_tree, register, struct_of
-from prizma.rtl.queues import queue, rows_in_flight, tally
+from prizma.rtl.pipeline import adder_tree, count_events, delay_strobe, struct_of
+from prizma.rtl.primitives import PORTABLE, Primitives
+from prizma.rtl.queues import Queue, rows_in_flight, tally
+from prizma.rtl.records import ticket_layout
 from prizma.rtl.sequencer import ROW_SLOTS, Sequencer
-from prizma.rtl.state_map import StateMap, StatePort
-from prizma.state import COUNTER
+from prizma.rtl.state_port import StatePort
+from prizma.state import COUNTER, State, fresh_state
 
 _SETTLE_CYCLES = 32  # for the last writes and saturation counts, which trail their tokens
 
@@ -35,44 +38,64 @@ class Core(wiring.Component):
     Ports
     -----
     rows : one feature on each beat. A label of `classes` or more, on a row's last beat, marks it unlabelled.
+    row_ends : the next beat is a row's last.
     results : one for each row.
-    idle : every row has been answered and learned, so the state may be read or written.
+    idle : every row has been answered and learned, and its result taken.
+    settled : the state may be read or written, if no beat comes meanwhile. Half a row or a waiting result is no bar.
     state_request, state_valid, state_data : see `StatePort`; `state_map` gives the addresses.
-    saturations : counts since reset, which stop at their greatest value.
+    recruited : an expert has been.
+    saturations, clear_counts : counts since either that or a reset, which stop at their greatest value.
     """
 
     rows: Any
+    row_ends: Signal
     results: Any
     idle: Signal
+    settled: Signal
     state_request: Any
     state_valid: Signal
     state_data: Signal
+    recruited: Signal
     saturations: Any
+    clear_counts: Signal
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, primitives: Primitives = PORTABLE, state: State | None = None) -> None:
+        """The core powers up with `state`, or else with `fresh_state`."""
         self.config = config
-        self.state_map = state_map = StateMap(config)
-        self.front_end = FrontEnd(config, state_map)
-        self._centring, self._energy = Centring(config, state_map), Energy(config)
-        firsts = range(0, config.latents, config.stage_latents)
-        self._stages = [ErrorNeurons(config, state_map, slice(at, at + config.stage_latents)) for at in firsts]
-        self._detector = detector = PhaseDetector(config, state_map)
-        self._gate = Gate(config, state_map, detector.experts, detector.groups)
+        self.parts = parts = Parts(config, primitives, state or fresh_state(config))
+        self.state_map = parts.state
+        self.front_end, self._centring = FrontEnd(config, parts), Centring(config, parts)
+        self._stages: list[ErrorNeurons] = []
+        for first in range(0, config.latents, config.stage_latents):
+            earlier = self._stages[-1].window if self._stages else None
+            self._stages.append(ErrorNeurons(config, parts, slice(first, first + config.stage_latents), earlier))
+        self._energy = Energy(config, parts, self._stages[-1].window)
+        self._detector = detector = PhaseDetector(config, parts)
+        self._gate = Gate(config, parts, detector.experts, detector.groups)
         probe_distance = max(stage.probe_distance for stage in self._stages)
-        self.sequencer = Sequencer(config, state_map, probe_distance, Gate.latency + detector.recovery)
-        self.head = Head(config, state_map) if config.hidden else None
-        self._state_port = StatePort(state_map)
+        self.sequencer = Sequencer(config, parts, probe_distance, Gate.latency + detector.recovery)
+        self.head = Head(config, parts) if config.hidden else None
+        self._tickets = Queue(parts, ticket_layout(config), rows_in_flight(config))
+        self._results = Queue(parts, struct_of(result_fields(config)), rows_in_flight(config))
+        self._state_port = StatePort(parts.state)
+        parts.spill_multipliers()
         chain = Centring.latency + sum(stage.latency for stage in self._stages) + self._energy.latency
         self.routing_latency = chain + Gate.latency + detector.latency
+        self.state_latency = self._state_port.latency
+        self.settling_cycles = 1 << ceil_log2(self.routing_latency + _SETTLE_CYCLES)
         super().__init__(
             {
                 "rows": In(stream.Signature(struct_of(beat_fields(config)))),
+                "row_ends": Out(1),
                 "results": Out(stream.Signature(struct_of(result_fields(config)))),
                 "idle": Out(1),
+                "settled": Out(1),
                 "state_request": In(self._state_port.request.shape()),
                 "state_valid": Out(1),
                 "state_data": Out(self._state_port.data.shape()),
+                "recruited": Out(1),
                 "saturations": Out(data.StructLayout(dict.fromkeys(Saturations._fields, COUNTER.bits))),
+                "clear_counts": In(1),
             }
         )
 
@@ -86,7 +109,6 @@ class Core(wiring.Component):
         m.submodules.gate = gate = self._gate
         m.submodules.detector = detector = self._detector
         m.submodules.state_port = state_port = self._state_port
-        depth = rows_in_flight(self.config)
 
         wiring.connect(m, wiring.flipped(self.rows), front_end.sink)
         row_sinks = [sequencer.rows, self.head.rows] if self.head else [sequencer.rows]
@@ -94,8 +116,11 @@ class Core(wiring.Component):
         chain: list[Any] = [sequencer, self._centring, *self._stages, self._energy]
         for upstream, downstream in pairwise(chain):
             wiring.connect(m, upstream.source, downstream.sink)
+        shares = [stage.share_sink for stage in self._stages[1:]] + [self._energy.share]
+        for stage, downstream in zip(self._stages, shares, strict=True):
+            wiring.connect(m, stage.share_source, downstream)
         wiring.connect(m, self._energy.source, gate.measurements)
-        wiring.connect(m, queue(m, sequencer.ticket_valid, sequencer.ticket, depth), gate.tickets)
+        wiring.connect(m, self._tickets(m, sequencer.ticket_valid, sequencer.ticket), gate.tickets)
         m.d.comb += [
             sequencer.label.eq(front_end.label),
             detector.closed.eq(gate.closed),
@@ -107,30 +132,39 @@ class Core(wiring.Component):
             state_port.request.eq(self.state_request),
             self.state_valid.eq(state_port.valid),
             self.state_data.eq(state_port.data),
+            self.row_ends.eq(front_end.last),
+            self.recruited.eq(detector.recruited),
         ]
-        _count(m, self.saturations.front_end, front_end.saturations)
-        _count(m, self.saturations.recogniser, adder_tree(m, [stage.saturations for stage in self._stages]))
+        clipped = {
+            "front_end": front_end.saturations,
+            "recogniser": adder_tree(m, [stage.saturations for stage in self._stages]),
+        }
 
         busy: Any
         answered, result, busy = detector.routed, detector.job.result, sequencer.busy
         if self.head:
             m.submodules.head = head = self.head
-            m.d.comb += [head.routed.eq(detector.routed), head.job.eq(detector.job)]
-            _count(m, self.saturations.head, head.saturations)
-            answered, result, busy = head.answered, head.result, busy | head.busy
-        wiring.connect(m, queue(m, answered, result, depth), wiring.flipped(self.results))
-
-        in_flight = tally(m, front_end.begun, self.results.valid & self.results.ready, depth)
-        queued = tally(m, front_end.begun, sequencer.released, ROW_SLOTS)
-        m.d.comb += front_end.room.eq(~in_flight[-1] & ~queued[-1])
-        quiet = Signal(ceil_log2(self.routing_latency + _SETTLE_CYCLES) + 1)
-        m.d.sync += quiet.eq(Mux(register(m, in_flight[0] | busy), 0, quiet + ~quiet[-1]))
-        m.d.comb += self.idle.eq(quiet[-1] & ~in_flight[0])
+            m.d.comb += [
+                head.routed.eq(detector.routed),
+                head.job.eq(detector.job),
+                head.closes.eq(detector.consolidates),
+            ]
+            answered, result, busy, clipped["head"] = head.answered, head.result, busy | head.busy, head.saturations
+        wiring.connect(m, self._results(m, answered, result), wiring.flipped(self.results))
+        for name, more in clipped.items():
+            m.d.comb += self.saturations[name].eq(count_events(m, more, self.clear_counts, COUNTER.bits))
+        self._track_rows(m, answered, busy)
         return m
 
-
-def _count(m: Module, counter: Any, more: Any) -> None:
-    """Add `more` on every cycle. The carry out sticks, and holds the count at its greatest value."""
-    total = Signal(len(counter) + 1)
-    m.d.sync += total.eq((total[:-1] + register(m, more)) | (total[-1] << len(counter)))
-    m.d.comb += counter.eq(total[:-1] | total[-1].replicate(len(counter)))
+    def _track_rows(self, m: Module, answered: Any, busy: Any) -> None:
+        front_end, depth, beat = self.front_end, rows_in_flight(self.config), self.rows.valid & self.rows.ready
+        in_flight = tally(m, front_end.begun, self.results.valid & self.results.ready, depth)
+        queued = tally(m, front_end.begun, self.sequencer.released, ROW_SLOTS)
+        unanswered = tally(m, delay_strobe(m, beat & front_end.last, 1), delay_strobe(m, answered, 1), depth)
+        quiet, stirred = Signal(range(self.settling_cycles + 1), init=self.settling_cycles), Signal()
+        m.d.sync += [stirred.eq(beat | unanswered[0] | busy), quiet.eq(Mux(stirred, 0, quiet + ~quiet[-1]))]
+        m.d.comb += [
+            front_end.room.eq(~in_flight[-1] & ~queued[-1]),
+            self.settled.eq(quiet[-1] & ~stirred),
+            self.idle.eq(self.settled & ~in_flight[0]),
+        ]

@@ -14,11 +14,11 @@ from amaranth.lib.wiring import In, Out
 
 from prizma.config import Config
 from prizma.frames import RAW, beat_fields, label_format
-from prizma.rtl.arithmetic import ROOT_LATENCY, overflows, root, saturate
-from prizma.rtl.multiplier import MULTIPLY_LATENCY, multiply
-from prizma.rtl.pipeline import delay, delay_strobe, register, shape_of, struct_of
+from prizma.rtl.arithmetic import Root, overflows, saturate
+from prizma.rtl.multiplier import MULTIPLY_LATENCY
+from prizma.rtl.parts import Parts
+from prizma.rtl.pipeline import carry, delay, delay_strobe, register, shape_of, struct_of
 from prizma.rtl.row_queue import chunk_signature
-from prizma.rtl.state_map import StateMap
 from prizma.rule import GAIN_FRACTION, derive
 
 
@@ -33,26 +33,31 @@ class FrontEnd(wiring.Component):
     -----
     sink : features in order, row after row.
     room, begun : whether another row may start, and that one has.
+    last : the next feature ends a row.
     source, label : the label comes with a row's last chunk.
     """
 
     sink: Any
     room: Signal
     begun: Signal
+    last: Signal
     source: Any
     label: Signal
     saturations: Signal
 
-    def __init__(self, config: Config, state_map: StateMap) -> None:
+    def __init__(self, config: Config, parts: Parts) -> None:
         self._config, self._rule = config, derive(config)
-        self._settings = state_map.table("gain", "offset", *["curved"] * self._rule.curves)
-        self._exact_time = 1 + MULTIPLY_LATENCY + 1 + (ROOT_LATENCY + 2) * self._rule.curves
+        self._settings = parts.state.table("gain", "offset", *["curved"] * self._rule.curves)
+        self._multiply = parts.multiplier(RAW.bits, RAW.bits)
+        self._root = Root(parts) if self._rule.curves else None
+        self._exact_time = 1 + MULTIPLY_LATENCY + 1 + (Root.latency + 2) * self._rule.curves
         self.latency = self._exact_time + 2
         super().__init__(
             {
                 "sink": In(stream.Signature(struct_of(beat_fields(config)))),
                 "room": In(1),
                 "begun": Out(1),
+                "last": Out(1, init=int(config.features == 1)),
                 "source": Out(chunk_signature(input_chunk(config))),
                 "label": Out(shape_of(label_format(config))),
                 "saturations": Out(1),
@@ -64,7 +69,7 @@ class FrontEnd(wiring.Component):
         m.submodules.settings = settings = self._settings
         config, sink = self._config, self.sink
         feature, under_way = Signal(range(config.features)), Signal()
-        taken, last = sink.valid & sink.ready, feature == config.features - 1
+        taken, last = sink.valid & sink.ready, self.last
         m.d.comb += [
             sink.ready.eq(under_way | self.room),
             self.begun.eq(taken & ~under_way),
@@ -72,6 +77,7 @@ class FrontEnd(wiring.Component):
         ]
         with m.If(taken):
             m.d.sync += [feature.eq(Mux(last, 0, feature + 1)), under_way.eq(~last)]
+            m.d.sync += last.eq(config.features == 1 or feature == config.features - 2)
 
         raw = register(m, sink.payload.value)
         exact = self._scale(m, raw, settings.read_data)
@@ -80,18 +86,18 @@ class FrontEnd(wiring.Component):
         m.d.sync += self.saturations.eq(valid & (at_limit | overflows(exact, config.input_bits)))
         value = register(m, saturate(exact, config.input_bits))
         self._pack(m, value, delay_strobe(m, valid, 1), delay(m, last, self._exact_time + 1))
-        m.d.comb += self.label.eq(delay(m, sink.payload.label, self.latency))
+        m.d.comb += self.label.eq(carry(m, taken & last, sink.payload.label, self.latency, config.features, 1))
         return m
 
     def _scale(self, m: Module, raw: Any, setting: Any) -> Any:
         # With a half below the negated offset, one addition both rounds and subtracts.
         half = Const(1 << GAIN_FRACTION - 1, GAIN_FRACTION)
         addend = register(m, Cat(half, -register(m, setting.offset)).as_signed())
-        exact = register(m, (multiply(m, raw, setting.gain) + addend).shift_right(GAIN_FRACTION))
-        if not self._rule.curves:
+        exact = register(m, (self._multiply(m, raw, setting.gain) + addend).shift_right(GAIN_FRACTION))
+        if not self._root:
             return exact
-        size = root(m, register(m, abs(exact)).shift_left(self._rule.root_shift))
-        straight, curved = delay(m, exact, ROOT_LATENCY + 1), delay(m, setting.curved, self._exact_time - 2)
+        size = self._root(m, register(m, abs(exact)).shift_left(self._rule.root_shift))
+        straight, curved = delay(m, exact, Root.latency + 1), delay(m, setting.curved, self._exact_time - 2)
         return register(m, Mux(curved, Mux(straight < 0, -size, size), straight))
 
     def _pack(self, m: Module, value: Any, valid: Any, last: Any) -> None:

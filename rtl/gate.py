@@ -10,21 +10,23 @@ from __future__ import annotations
 
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal, signed
+from amaranth import Cat, Const, Module, Mux, Signal, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from prizma import rule as constants
 from prizma.config import Config
 from prizma.rtl.energy import measurement_signature
-from prizma.rtl.pipeline import delay, delay_strobe, register, shape_of, times, wrap_next
+from prizma.rtl.link import chunks_of
+from prizma.rtl.parts import Parts
+from prizma.rtl.pipeline import delay, delay_strobe, later, register, shape_of, times, wrap_next
 from prizma.rtl.records import job_layout, ticket_layout
-from prizma.rtl.state_map import StateMap
 from prizma.rtl.store import Store
 from prizma.rule import Role, derive
 from prizma.state import ENERGY, SURPRISE
 
 _BID = signed(SURPRISE.bits + 2)
+_LONGEST_HOLD = 10  # of a ticket: enough for the phase detector to need no copy of a job
 
 
 def contest_layout(config: Config, experts: Store, groups: Store) -> data.StructLayout:
@@ -54,6 +56,10 @@ def contest_layout(config: Config, experts: Store, groups: Store) -> data.Struct
     )
 
 
+def job_holds(config: Config) -> int:
+    return max(1, min(chunks_of(config), _LONGEST_HOLD) - Gate.latency)
+
+
 class Gate(wiring.Component):
     """Takes a measurement on any cycle, and closes a row `latency` cycles after its last one.
 
@@ -62,7 +68,7 @@ class Gate(wiring.Component):
     Ports
     -----
     measurements, tickets : a row's ticket comes before its measurements.
-    closed, job : the row's result, if the best bid is to answer it.
+    closed, job : the row's result, if the best bid is to answer it. It holds for `job_holds` cycles.
     contest : from `closed` until the next labelled row's measurements.
     """
 
@@ -74,9 +80,12 @@ class Gate(wiring.Component):
 
     latency = 5
 
-    def __init__(self, config: Config, state_map: StateMap, experts: Store, groups: Store) -> None:
+    def __init__(self, config: Config, parts: Parts, experts: Store, groups: Store) -> None:
         self._rule, self._experts, self._groups = derive(config), experts, groups
-        self._absences = state_map.table("absence")
+        self._absences = parts.state.table("absence") if self._rule.group_size > 1 else None
+        self._settings = parts.state.registers("novelty_margin")
+        self._holds = chunks_of(config)
+        self._ticket_holds = min(self._holds, _LONGEST_HOLD)
         super().__init__(
             {
                 "measurements": In(measurement_signature(config)),
@@ -89,73 +98,89 @@ class Gate(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.absences = absences = self._absences
-        rule, valid, ticket = self._rule, self.measurements.valid, self.tickets.payload
+        m.submodules.settings = settings = self._settings
+        rule, holds, ticket = self._rule, self._holds, self.tickets.payload
 
-        # Cycle 0: whose measurement this is.
-        index, group, member = Signal(range(rule.experts)), Signal(range(rule.groups)), Signal(range(rule.group_size))
-        with m.If(valid):
+        # Cycle 0: whose measurement this is. It holds until the next, and so do the records that it selects.
+        index, group, member = (
+            Signal(range(each), init=each - 1) for each in (rule.experts, rule.groups, rule.group_size)
+        )
+        with m.If(self.measurements.soon):
             m.d.sync += [index.eq(wrap_next(index, rule.experts)), member.eq(wrap_next(member, rule.group_size))]
             with m.If(member == rule.group_size - 1):
                 m.d.sync += group.eq(wrap_next(group, rule.groups))
+        valid = delay_strobe(m, self.measurements.soon, 1)
         last = valid & (index == rule.experts - 1)
         competes = valid & ticket.labelled & (group == ticket.label if rule.groups > 1 else 1)
         m.d.comb += [
-            self.tickets.ready.eq(last),
+            self.tickets.ready.eq(delay_strobe(m, last, self._ticket_holds - 1)),
             self._experts.read_address.eq(index),
             self._groups.read_address.eq(group),
-            absences.read_address.eq(index),
             self.closed.eq(delay_strobe(m, last, self.latency)),
-            self.job.ticket.eq(delay(m, ticket, self.latency)),
+            self.job.ticket.eq(later(m, ticket, self.latency, self._ticket_holds)),
         ]
 
         # Cycle 1: its records.
-        record, group_record, absence = self._experts.read_data, self._groups.read_data, absences.read_data.absence
-        energy = register(m, self.measurements.energy)
-        surprise = register(m, energy - record.level[constants.LEVEL_SHIFT :], shape_of(SURPRISE))
+        record, group_record, energy = self._experts.read_data, self._groups.read_data, self.measurements.energy
+        level = record.level[constants.LEVEL_SHIFT :]
+        surprise = register(m, later(m, energy, 1, holds) - level, shape_of(SURPRISE))
         usual = register(m, times(record.spread[constants.LEVEL_SHIFT :], constants.NOVELTY_SPREADS))
         young = register(m, (record.age < rule.young_rows) & (record.role <= Role.ACTIVE))
-        returned = register(m, register(m, index) == group_record.last_winner)
-        shorter = register(
-            m, Mux(absence < constants.ABSENCE_REFUND, 0, absence - constants.ABSENCE_REFUND), len(absence)
-        )
-        longer = register(m, Mux(absence >= constants.MAX_ABSENCE, constants.MAX_ABSENCE, absence + 1), len(absence))
 
-        # Cycle 2: the bid and its handicap.
-        role, balance = register(m, record.role), register(m, group_record.balance)
-        absence = Mux(role < Role.CHALLENGER, 0, Mux(returned, shorter, longer))
-        m.d.comb += [
-            absences.write.eq(delay_strobe(m, competes, 2)),
-            absences.write_address.eq(delay(m, index, 2)),
-            absences.write_data.absence.eq(absence),
-        ]
+        # Cycle 2: the bid.
         size = Mux(surprise[-1], ~surprise[:-1], surprise[:-1])
-        bid = register(m, register(m, energy) + size[constants.SURPRISE_SHIFT :], _BID)
-        on_trial = balance.shift_right(constants.BALANCE_SHIFT)
-        handicap = register(m, Mux(role == Role.CHALLENGER, on_trial, absence << constants.ABSENCE_SHIFT))
-        novel = delay(m, surprise > usual + constants.NOVELTY_MARGIN, 2)
+        bid = register(m, later(m, energy, 2, holds) + size[constants.SURPRISE_SHIFT :], _BID)
+        unusual = register(m, usual + settings.read_data.novelty_margin)
+        briefly = max(1, holds - 1)
 
         # Cycle 4: the comparisons.
         entrant = Signal.like(self.contest.winner)
         m.d.comb += [
-            entrant.index.eq(delay(m, index, 4)),
-            entrant.record.eq(delay(m, record, 3)),
-            entrant.energy.eq(delay(m, energy, 3)),
-            entrant.volume.eq(delay(m, self.measurements.volume, 4)),
-            entrant.surprise.eq(delay(m, surprise, 2)),
-            entrant.novel.eq(novel),
-            entrant.young.eq(delay(m, young, 2)),
+            entrant.index.eq(later(m, index, 4, holds)),
+            entrant.record.eq(later(m, record, 3, holds)),
+            entrant.energy.eq(later(m, energy, 4, holds)),
+            entrant.volume.eq(later(m, self.measurements.volume, 4, holds)),
+            entrant.surprise.eq(later(m, surprise, 2, briefly)),
+            entrant.novel.eq(register(m, later(m, surprise, 1, briefly) > unusual)),
+            entrant.young.eq(later(m, young, 2, holds)),
         ]
-        group, group_record = delay(m, group, 4), delay(m, group_record, 3)
-        eligible = delay_strobe(m, delay_strobe(m, valid, 3) & (register(m, role) > Role.CHALLENGER), 1)
-        self._answer(m, delay_strobe(m, valid & (index == 0), 4), eligible, entrant, register(m, bid), group)
-        with m.If(delay_strobe(m, competes, 4)):
-            m.d.sync += [self.contest.group.eq(group), self.contest.group_record.eq(group_record)]
+        group, competing = later(m, group, 4, holds), delay_strobe(m, competes, 4)
+        eligible = delay_strobe(m, delay_strobe(m, valid, 1) & (record.role > Role.CHALLENGER), 3)
+        best_bid = later(m, bid, 1, max(1, holds - 2))
+        self._answer(m, delay_strobe(m, valid & (index == 0), 4), eligible, entrant, best_bid, group)
+        with m.If(competing):
+            m.d.sync += [self.contest.group.eq(group), self.contest.group_record.eq(later(m, group_record, 3, holds))]
+        first: Any = Const(1)
+        if self._absences:
+            first, bid = (
+                delay(m, member == 0, 4),
+                register(m, bid + self._handicap(m, self._absences, index, competes), _BID),
+            )
         # With the sign flipped and age on top, an unsigned comparison puts the young first.
-        handicapped = register(m, bid + handicap, _BID)
-        rank = Cat(handicapped[:-1], ~handicapped[-1], ~entrant.young)
-        self._compete(m, delay_strobe(m, competes, 4), delay(m, member == 0, 4), entrant, rank)
+        self._compete(m, competing, first, entrant, Cat(bid[:-1], ~bid[-1], ~entrant.young))
         return m
+
+    def _handicap(self, m: Module, absences: Store, index: Any, competes: Any) -> Any:
+        """What counts against an expert within its group, on cycle 3."""
+        m.submodules.absences = absences
+        group_record, absence = self._groups.read_data, absences.read_data.absence
+        returned = register(m, later(m, index, 1, self._holds) == group_record.last_winner)
+        shorter = register(
+            m, Mux(absence < constants.ABSENCE_REFUND, 0, absence - constants.ABSENCE_REFUND), len(absence)
+        )
+        longer = register(m, Mux(absence >= constants.MAX_ABSENCE, constants.MAX_ABSENCE, absence + 1), len(absence))
+        role, balance = (
+            later(m, each, 1, self._holds) for each in (self._experts.read_data.role, group_record.balance)
+        )
+        absence = Mux(role < Role.CHALLENGER, 0, Mux(returned, shorter, longer))
+        m.d.comb += [
+            absences.read_address.eq(index),
+            absences.write.eq(delay_strobe(m, competes, 2)),
+            absences.write_address.eq(later(m, index, 2, self._holds)),
+            absences.write_data.absence.eq(absence),
+        ]
+        on_trial = balance.shift_right(constants.BALANCE_SHIFT)
+        return register(m, Mux(role == Role.CHALLENGER, on_trial, absence << constants.ABSENCE_SHIFT))
 
     def _answer(self, m: Module, first: Any, eligible: Any, entrant: Any, bid: Any, group: Any) -> None:
         found, least, best = Signal(), Signal(_BID, reset_less=True), Signal.like(self.job.result, reset_less=True)
@@ -175,7 +200,7 @@ class Gate(wiring.Component):
             with m.If(first | ~contest.vacancies[0]):
                 m.d.sync += contest.vacancy.eq(entrant.index)
         with m.Elif(valid):
-            with m.If(role <= Role.PROVISIONAL):
+            with m.If((role <= Role.PROVISIONAL) & (self._rule.probation_rows > 0)):
                 m.d.sync += [contest.has_recruit.eq(1), contest.recruit.eq(entrant.index)]
                 m.d.sync += contest.challenger.eq(role == Role.CHALLENGER)
             m.d.sync += contest.has_winner.eq(1)

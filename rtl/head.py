@@ -20,15 +20,15 @@ from prizma import rule as constants
 from prizma.config import Config
 from prizma.fixed_point.formats import ceil_log2
 from prizma.patterns import patterns
-from prizma.rtl.arithmetic import TANH_LATENCY, edges_passed, tanh
+from prizma.rtl.arithmetic import Tanh, edges_passed
 from prizma.rtl.front_end import input_chunk
 from prizma.rtl.head_layer import HeadLayer, LayerShape
 from prizma.rtl.head_verdict import HeadVerdict
+from prizma.rtl.parts import Parts
 from prizma.rtl.pipeline import adder_tree, delay, delay_strobe, look_up, register
-from prizma.rtl.queues import queue, rows_in_flight, tally
+from prizma.rtl.queues import Queue, rows_in_flight, tally
 from prizma.rtl.records import job_layout
 from prizma.rtl.row_queue import RowQueue, chunk_signature
-from prizma.rtl.state_map import StateMap
 from prizma.rtl.synapses import LAG
 from prizma.rule import derive
 
@@ -42,33 +42,50 @@ class Head(wiring.Component):
     -----
     rows : from the front end, some time before their jobs.
     routed, job : from the phase detector.
+    closes : whether a head stops learning at the greatest age.
     answered, result
     """
 
     rows: Any
     routed: Signal
     job: Any
+    closes: Signal
     answered: Signal
     result: Any
     saturations: Signal
     busy: Signal
 
-    def __init__(self, config: Config, state_map: StateMap) -> None:
+    def __init__(self, config: Config, parts: Parts) -> None:
         self._config, self._rule = config, derive(config)
         rule, units = self._rule, config.head_lanes
         half = (1 << rule.hidden_shift) >> 1
-        hidden = LayerShape("hidden", "head_row", units, config.lanes, rule.hidden_update_shift, half, two_bands=False)
+        hidden = LayerShape(
+            "hidden",
+            "head_row",
+            units,
+            config.lanes,
+            rule.hidden_update_shift,
+            half,
+            two_bands=False,
+            job_lag=Tanh.latency,
+        )
         output = LayerShape("output", "head_activity", 1, units, rule.output_update_shift, 0, two_bands=True)
-        self.hidden, self.output = HeadLayer(config, state_map, hidden), HeadLayer(config, state_map, output)
-        self._slopes = state_map.ring("head_slope", units, latency=1)
+        self.hidden, self.output = HeadLayer(config, parts, hidden), HeadLayer(config, parts, output)
+        self._slopes = parts.state.rows("head_slope", units, latency=1)
         logit_bits = len(self.output.sums[0]) - rule.logit_shift
-        self.verdict = HeadVerdict(config, state_map, logit_bits, self.output.command.shape())
-        self.activation_latency = self.hidden.latency + TANH_LATENCY
+        self.verdict = HeadVerdict(config, parts, logit_bits, self.output.command.shape())
+        self._tanhs = [Tanh(parts) for _ in range(units)]
+        self._jobs = Queue(parts, job_layout(config), rows_in_flight(config))
+        self._activated_jobs = Queue(parts, job_layout(config), ACTIVITY_SLOTS)
+        self._rows = RowQueue(parts, input_chunk(config), self.hidden.chunks, rows_in_flight(config))
+        self._activity = RowQueue(parts, self.output.inputs.shape(), self.output.chunks, ACTIVITY_SLOTS)
+        self.activation_latency = self.hidden.latency + Tanh.latency
         super().__init__(
             {
                 "rows": In(chunk_signature(input_chunk(config))),
                 "routed": In(1),
                 "job": In(job_layout(config)),
+                "closes": In(1),
                 "answered": Out(1),
                 "result": Out(self.verdict.result.shape()),
                 "saturations": Out(range(units * (config.lanes + 1) + 1)),
@@ -81,7 +98,7 @@ class Head(wiring.Component):
         m.submodules.hidden = hidden = self.hidden
         m.submodules.output = output = self.output
         m.submodules.verdict = verdict = self.verdict
-        jobs = queue(m, self.routed, self.job, rows_in_flight(self._config))
+        jobs = self._jobs(m, self.routed, self.job)
         room = ~tally(m, jobs.valid & jobs.ready, output.pop, ACTIVITY_SLOTS)[-1]
         m.d.comb += [
             hidden.jobs.valid.eq(jobs.valid & room),
@@ -98,6 +115,7 @@ class Head(wiring.Component):
             verdict.valid.eq(output.summed),
             verdict.label.eq(output.summed_band),
             verdict.logit.eq(output.sums[0].shift_right(self._rule.logit_shift)),
+            verdict.closes.eq(register(m, self.closes)),
             verdict.job.eq(output.summed_job),
             self.answered.eq(verdict.answered),
             self.result.eq(verdict.result),
@@ -115,7 +133,7 @@ class Head(wiring.Component):
     def _feed_rows(self, m: Module) -> None:
         """Give the hidden layer its rows, with the bias input after the last feature."""
         config, hidden = self._config, self.hidden
-        m.submodules.rows = rows = RowQueue(input_chunk(config), hidden.chunks, rows_in_flight(config))
+        m.submodules.rows = rows = self._rows
         wiring.connect(m, wiring.flipped(self.rows), rows.sink)
         m.d.comb += [rows.index.eq(hidden.chunk), rows.pop.eq(hidden.pop), hidden.inputs.eq(rows.data)]
         bias_lane = config.features % config.lanes
@@ -126,10 +144,10 @@ class Head(wiring.Component):
     def _activate(self, m: Module) -> None:
         """Pass the hidden units' activity to the output layer, and keep its slopes for the update."""
         hidden, output, slopes = self.hidden, self.output, self._slopes
-        m.submodules.activity = activity = RowQueue(output.inputs.shape(), output.chunks, ACTIVITY_SLOTS)
-        valid, band = delay_strobe(m, hidden.summed, TANH_LATENCY), delay(m, hidden.summed_band, TANH_LATENCY)
-        job, last = delay(m, hidden.summed_job, TANH_LATENCY), band == hidden.bands - 1
-        for unit, total in enumerate(hidden.sums):
+        m.submodules.activity = activity = self._activity
+        valid, band = delay_strobe(m, hidden.summed, Tanh.latency), delay(m, hidden.summed_band, Tanh.latency)
+        job, last = hidden.summed_job, band == hidden.bands - 1
+        for unit, (tanh, total) in enumerate(zip(self._tanhs, hidden.sums, strict=True)):
             value = tanh(m, total.shift_right(self._rule.hidden_shift))
             slope = edges_passed(register(m, abs(value)), constants.SLOPE_EDGES)
             m.d.comb += [activity.sink.data[unit].eq(value), slopes.write_data.head_slope[unit].eq(slope)]
@@ -142,7 +160,7 @@ class Head(wiring.Component):
             slopes.write.eq(delay_strobe(m, valid & job.ticket.labelled, 1)),
             slopes.write_address.eq(register(m, Cat(band, job.ticket.slot))),
         ]
-        wiring.connect(m, queue(m, valid & last, job, ACTIVITY_SLOTS), output.jobs)
+        wiring.connect(m, self._activated_jobs(m, valid & last, job), output.jobs)
 
     def _feed_back(self, m: Module) -> None:
         """Each hidden unit's step: zero where the label and the rival have the same feedback."""

@@ -13,12 +13,12 @@ from amaranth.lib.wiring import In, Out
 from prizma.config import Config
 from prizma.fixed_point.formats import ceil_div
 from prizma.patterns import patterns
+from prizma.rtl.parts import Parts
 from prizma.rtl.pipeline import Sweep, accumulate, after, delay, delay_strobe, follow, register, times, wrap_next
 from prizma.rtl.queues import tally
 from prizma.rtl.records import job_layout
-from prizma.rtl.state_map import StateMap
 from prizma.rtl.store import WRITE_LATENCY
-from prizma.rtl.synapses import LAG, REUSE_DISTANCE, Synapses
+from prizma.rtl.synapses import DITHER_LAG, LAG, Synapses, pause_after_update
 from prizma.rule import HeadAction, derive
 
 COMMAND = "head_action", "head_expert", "head_label", "head_rival", "head_step"
@@ -34,6 +34,7 @@ class LayerShape:
     update_shift: int
     initial_sum: int
     two_bands: bool  # an update touches only the label's band and the rival's
+    job_lag: int = 0
 
 
 class HeadLayer(wiring.Component):
@@ -44,7 +45,8 @@ class HeadLayer(wiring.Component):
     jobs : rows whose inputs are ready.
     chunk, inputs, pop : the read side of the queue that holds those inputs.
     band, command, old_slot, steps : during an update, each unit's step, LAG cycles after the others.
-    summed, sums, summed_band, summed_job : a band's results, `latency` cycles after the band's last chunk.
+    summed, sums, summed_band : a band's results, `latency` cycles after the band's last chunk.
+    summed_job : their job, `job_lag` cycles after them.
     decided, decided_slot, decision : the update that a labelled row queues.
     """
 
@@ -68,21 +70,29 @@ class HeadLayer(wiring.Component):
 
     fetch_latency = WRITE_LATENCY + _FETCH_LATENCY  # from a decision until its command is at hand
 
-    def __init__(self, config: Config, state_map: StateMap, shape: LayerShape) -> None:
+    def __init__(self, config: Config, parts: Parts, shape: LayerShape) -> None:
         self._config, self._shape = config, shape
-        self._old_inputs = state_map.ring(shape.old_inputs, shape.lanes)
+        self._old_inputs = parts.state.rows(shape.old_inputs, shape.lanes)
         # Each layer reads the commands at its own time, so each has a copy.
-        self._commands = state_map.table(*COMMAND)
-        elements, command = state_map.elements(shape.weights), self._commands.read_data
+        self._commands = parts.state.table(*COMMAND)
+        elements, command = parts.state.elements(shape.weights), self._commands.read_data
         self.bands, self.chunks = ceil_div(elements.shape[1], shape.units), ceil_div(elements.shape[2], shape.lanes)
         inputs = self._old_inputs.read_data[shape.old_inputs].shape()
         steps = data.ArrayLayout(signed(len(command.head_step) + 1), shape.units)
         pattern = getattr(patterns(config), shape.weights)
         self._synapses = Synapses(
-            state_map, shape.weights, elements, pattern, rows=steps, columns=inputs, shift=shape.update_shift
+            parts,
+            shape.weights,
+            elements,
+            pattern,
+            rows=steps,
+            columns=inputs,
+            run=self.chunks,
+            shift=shape.update_shift,
+            signal_bits=inputs.size // shape.lanes,
         )
         self.forward_cycles = self.bands * self.chunks
-        self._pause = max(0, REUSE_DISTANCE - (self.chunks if shape.two_bands else self.forward_cycles))
+        self._pause = pause_after_update(self.chunks if shape.two_bands else self.forward_cycles)
         self.update_time = max(self.forward_cycles, _FETCH_LATENCY + 2)
         self.update_cycles = (2 * self.chunks if shape.two_bands else self.forward_cycles) + self._pause
         self.latency = self._synapses.latency + 2
@@ -134,7 +144,7 @@ class HeadLayer(wiring.Component):
             band = Mux(updating & learning, Mux(turn[0], command.head_rival, command.head_label), turn)
         # The ports and the synapses run one cycle behind the schedule.
         base = register(m, times(Mux(updating, command.head_expert, job.result.expert), self.bands * chunks))
-        offset = register(m, times(band, chunks) + sweep.index, synapses.offset.shape())
+        offset = register(m, times(band, chunks), synapses.pattern_base.shape())
         forward, first_band = sweep.active & ~updating, register(m, turn == 0)
         m.d.comb += [
             self.chunk.eq(register(m, sweep.index)),
@@ -146,13 +156,14 @@ class HeadLayer(wiring.Component):
             old_inputs.write.eq(delay_strobe(m, delay_strobe(m, forward & job.ticket.labelled, 1) & first_band, LAG)),
             old_inputs.write_address.eq(delay(m, Cat(self.chunk, register(m, job.ticket.slot)), LAG)),
             old_inputs.write_data.eq(self.inputs),
-            synapses.address.eq(base + offset),
-            synapses.offset.eq(offset),
+            synapses.first.eq(delay_strobe(m, sweep.first, 1)),
+            synapses.base.eq(base + offset),
+            synapses.pattern_base.eq(offset),
             synapses.learn.eq(delay_strobe(m, sweep.active & updating & learning, 1)),
             synapses.reset.eq(delay_strobe(m, sweep.active & updating & (command.head_action == HeadAction.RESET), 1)),
             synapses.rows.eq(self.steps),
             synapses.columns.eq(Mux(delay(m, updating, LAG + 1), old_inputs.read_data, self.inputs)),
-            synapses.dither.eq(delay(m, job.ticket.dither, LAG + 1)),
+            synapses.dither.eq(follow(m, begin, job.ticket.dither, DITHER_LAG + 1, self.forward_cycles)[1]),
             self.saturations.eq(synapses.saturations),
         ]
 
@@ -162,7 +173,7 @@ class HeadLayer(wiring.Component):
         m.d.comb += [
             self.summed.eq(delay_strobe(m, sweep.last & ~updating, self.latency)),
             self.summed_band.eq(delay(m, turn, self.latency)),
-            self.summed_job.eq(follow(m, begin, job, self.latency, self.bands * chunks)[1]),
+            self.summed_job.eq(follow(m, begin, job, self.latency + shape.job_lag, self.forward_cycles)[1]),
         ]
         return m
 

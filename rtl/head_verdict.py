@@ -1,7 +1,7 @@
 """From a head's logits to its answer, and to the update that a labelled row queues.
 
 error = sigmoid(logit of the best rival - logit of the label)
-step = error / 2^anneal(age)
+step = error / 2^(anneal(age) + head_rate_shift)
 """
 
 from __future__ import annotations
@@ -14,10 +14,10 @@ from amaranth.lib.wiring import In, Out
 
 from prizma import rule as constants
 from prizma.config import Config
-from prizma.rtl.arithmetic import TANH_LATENCY, edges_passed, tanh
+from prizma.rtl.arithmetic import Tanh, edges_passed
+from prizma.rtl.parts import Parts
 from prizma.rtl.pipeline import delay_strobe, register
 from prizma.rtl.records import job_layout
-from prizma.rtl.state_map import StateMap
 from prizma.rule import HeadAction, derive
 
 
@@ -29,6 +29,7 @@ class HeadVerdict(wiring.Component):
     Ports
     -----
     valid, label, logit, job : one logit for each class, in order.
+    closes : whether a head stops learning at the greatest age.
     answered, result
     decided, decided_slot, decision
     """
@@ -37,6 +38,7 @@ class HeadVerdict(wiring.Component):
     label: Signal
     logit: Signal
     job: Any
+    closes: Signal
     answered: Signal
     result: Any
     decided: Signal
@@ -44,17 +46,19 @@ class HeadVerdict(wiring.Component):
     decision: Any
 
     answer_latency = 2
-    latency = TANH_LATENCY + 5
+    latency = Tanh.latency + 5
 
-    def __init__(self, config: Config, state_map: StateMap, logit_bits: int, command: data.Layout) -> None:
+    def __init__(self, config: Config, parts: Parts, logit_bits: int, command: data.Layout) -> None:
         self._rule, job = derive(config), job_layout(config)
-        self._heads = state_map.table("head_age", "conflict")
+        self._heads = parts.state.table("head_age", "conflict")
+        self._settings, self._tanh = parts.state.registers("conflict_limit", "head_rate_shift"), Tanh(parts)
         super().__init__(
             {
                 "valid": In(1),
                 "label": In(range(config.classes)),
                 "logit": In(signed(logit_bits)),
                 "job": In(job),
+                "closes": In(1),
                 "answered": Out(1),
                 "result": Out(job["result"].shape),
                 "decided": Out(1),
@@ -80,7 +84,7 @@ class HeadVerdict(wiring.Component):
         ]
         learns = last & job.ticket.labelled
         margin = register(m, (rival_logit - own_logit).shift_right(constants.MARGIN_SHIFT))
-        error = register(m, tanh(m, margin) + (1 << constants.ERROR_FRACTION - 1), constants.ERROR_FRACTION)
+        error = register(m, self._tanh(m, margin) + (1 << constants.ERROR_FRACTION - 1), constants.ERROR_FRACTION)
         m.d.comb += [
             self.decided.eq(delay_strobe(m, learns, self.latency - 1)),
             self.decision.head_rival.eq(register(m, rival, enable=delay_strobe(m, learns, 1))),
@@ -90,13 +94,15 @@ class HeadVerdict(wiring.Component):
 
     def _decide(self, m: Module, job: Any, error: Any) -> None:
         m.submodules.heads = heads = self._heads
-        rule, record = self._rule, register(m, self._heads.read_data)
+        m.submodules.settings = self._settings
+        settings, record = self._settings.read_data, heads.read_data
         age, conflict = record.head_age, record.conflict
-        anneal, aged = register(m, edges_passed(age, constants.ANNEAL_AGES)), register(m, age == constants.MAX_AGE)
+        anneal = register(m, register(m, edges_passed(age, constants.ANNEAL_AGES)) + settings.head_rate_shift)
+        aged = register(m, age == constants.MAX_AGE)
         older = register(m, age + (age != constants.MAX_AGE), len(age))
         worse, better = register(m, conflict + 1), register(m, Mux(conflict == 0, 0, conflict - 1), len(conflict))
         conflict = register(m, Mux(error > constants.CONFLICT_ERROR, worse, better))
-        closed = aged & (job.head_action == HeadAction.LEARN) & rule.head_closes
+        closed = aged & (job.head_action == HeadAction.LEARN) & self.closes
         m.d.comb += [
             heads.read_address.eq(job.result.expert),
             heads.write.eq(self.decided & (job.head_action != HeadAction.NONE)),
@@ -108,10 +114,10 @@ class HeadVerdict(wiring.Component):
             self.decision.head_step.eq(register(m, error.shift_left(constants.MAX_ANNEAL) >> anneal)),
         ]
         with m.If(job.head_action == HeadAction.LEARN):
-            below_limit = conflict < rule.conflict_limit
+            below_limit = conflict < settings.conflict_limit
             m.d.comb += [
                 heads.write_data.conflict.eq(Mux(below_limit, conflict, 0)),
-                heads.write_data.head_age.eq(Mux(below_limit | (rule.conflict_limit == 0), older, 0)),
+                heads.write_data.head_age.eq(Mux(below_limit | (settings.conflict_limit == 0), older, 0)),
             ]
 
 

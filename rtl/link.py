@@ -6,17 +6,15 @@ never stalls. Every stage sees the tokens in the same order, which is what makes
 
 from __future__ import annotations
 
-from typing import Any
+from typing import NamedTuple
 
-from amaranth import Module, signed
+from amaranth import signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import Out
 
 from prizma.config import Config
 from prizma.fixed_point.formats import DITHER_BITS, ceil_div
 from prizma.fixed_point.tables import COARSE_LOG_FRACTION
-from prizma.rtl.pipeline import delay_strobe, follow
-from prizma.rtl.synapses import LAG
 from prizma.rule import MAX_PRECISION, OCTAVE, derive
 
 
@@ -38,32 +36,41 @@ def token_layout(config: Config) -> data.StructLayout:
     )
 
 
-def payload_layout(config: Config) -> data.UnionLayout:
-    rule = derive(config)
-    most_squares = rule.energy_floor + (rule.latents << 2 * rule.latent_bits - 2)
-    bid = {  # The squares come first, so a bid starts as the bare number `energy_floor`.
-        "squares": range(most_squares + 1),
-        "volume": range(rule.latents * ceil_div(MAX_PRECISION * OCTAVE, rule.features) + 1),
-    }
-    update = {
-        "noise": signed(9 + COARSE_LOG_FRACTION),
-        "age_shift": range(rule.oldest_age.bit_length()),
-        "dither": DITHER_BITS,
-    }
-    return data.UnionLayout({"bid": data.StructLayout(bid), "update": data.StructLayout(update)})
+def update_layout(config: Config) -> data.StructLayout:
+    """What the update of a labelled row needs besides the row."""
+    age_shift = range(derive(config).oldest_age.bit_length())
+    return data.StructLayout({"noise": signed(9 + COARSE_LOG_FRACTION), "age_shift": age_shift, "dither": DITHER_BITS})
 
 
 def link_signature(config: Config) -> wiring.Signature:
-    """`token` holds for `chunks` cycles after `start`. `errors` and `payload` do the same, LAG cycles later."""
+    """`token` holds for `chunks` cycles after `start`, and `errors` follow it by LAG cycles.
+
+    `update` holds from before a probe's `start` until the next probe reaches the sender.
+    """
     return wiring.Signature(
         {
             "start": Out(1),
             "token": Out(token_layout(config)),
             "errors": Out(data.ArrayLayout(signed(derive(config).error_bits), config.lanes)),
-            "payload": Out(payload_layout(config)),
+            "update": Out(update_layout(config)),
         }
     )
 
 
-def payload_after(m: Module, config: Config, link: Any, cycles: int) -> Any:
-    return follow(m, delay_strobe(m, link.start, LAG), link.payload, cycles, chunks_of(config))[1]
+def share_layout(config: Config) -> data.StructLayout:
+    """What the latents so far add to a bid."""
+    rule = derive(config)
+    most_squares = rule.energy_floor + (rule.latents << 2 * rule.latent_bits - 2)
+    most_volume = rule.latents * ceil_div(MAX_PRECISION * OCTAVE, rule.features)
+    return data.StructLayout({"squares": range(most_squares + 1), "volume": range(most_volume + 1)})
+
+
+def share_signature(config: Config) -> wiring.Signature:
+    return wiring.Signature({"valid": Out(1), "sums": Out(share_layout(config))})
+
+
+class Window(NamedTuple):
+    """When a share is valid, counted from its token's first cycle on the link, and for how long it holds."""
+
+    time: int
+    holds: int

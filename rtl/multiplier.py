@@ -1,68 +1,74 @@
-"""The one place where multipliers are made, and so the one place that knows a vendor's primitive."""
+"""Signed multipliers: inferred, in a part's own blocks, or built from logic when those run out."""
 
 from __future__ import annotations
 
-from enum import Enum
+from dataclasses import dataclass
 from typing import Any
 
-from amaranth import ClockSignal, Instance, Module, Signal, signed
-from amaranth.lib import wiring
-from amaranth.lib.wiring import In, Out
+from amaranth import Cat, Const, Module, Mux, Signal, signed
 
+from prizma.fixed_point.formats import ceil_div
 from prizma.rtl.pipeline import register
+from prizma.rtl.primitives import Primitives
 
 MULTIPLY_LATENCY = 2
-ECP5_OPERAND_BITS = 18
 
 
-class Primitives(Enum):
-    """Passed to Amaranth as the platform."""
+@dataclass
+class Multiplier:
+    primitives: Primitives
+    left_bits: int
+    right_bits: int
+    in_logic: bool = False
 
-    PORTABLE = "portable"
-    ECP5 = "ecp5"  # Yosys leaves an ECP5 multiplier's own registers unused unless it is instantiated
+    @property
+    def blocks(self) -> int:
+        if self.in_logic or not self.primitives.multiplier:
+            return 0
+        return self._pieces(self.left_bits) * self._pieces(self.right_bits)
+
+    def _pieces(self, bits: int) -> int:
+        """An operand's lower pieces have no sign, and so are a bit short of the block's width."""
+        return max(1, ceil_div(bits - 1, self.primitives.operand_bits - 1))
+
+    def __call__(self, m: Module, left: Any, right: Any) -> Signal:
+        """The product, MULTIPLY_LATENCY cycles later."""
+        operands = Signal(signed(self.left_bits)), Signal(signed(self.right_bits))
+        product = Signal(signed(self.left_bits + self.right_bits))
+        m.d.comb += [operands[0].eq(left), operands[1].eq(right)]
+        if self.in_logic:
+            m.d.comb += product.eq(_in_logic(m, *sorted(operands, key=len)))
+        elif self.blocks:
+            m.d.comb += product.eq(self._in_blocks(m, *operands))
+        else:
+            m.d.comb += product.eq(register(m, register(m, operands[0]) * register(m, operands[1])))
+        return product
+
+    def _in_blocks(self, m: Module, left: Signal, right: Signal) -> Any:
+        width, instantiate = self.primitives.operand_bits, self.primitives.multiplier
+        assert instantiate
+
+        def pieces(operand: Signal) -> list[tuple[Any, int]]:
+            """Each with its weight. Zeros below a short piece need no wires, where copies of its sign would."""
+            *lower, top = range(0, self._pieces(len(operand)) * (width - 1), width - 1)
+            spare = width - len(operand) + top
+            unsigned = [(Cat(operand[at : at + width - 1], 0), at) for at in lower]
+            return [*unsigned, (Cat(Const(0, spare), operand[top:]), top - spare)]
+
+        terms = []
+        for left_piece, left_weight in pieces(left):
+            for right_piece, right_weight in pieces(right):
+                partial = Signal(signed(2 * width))
+                m.submodules += instantiate(left_piece, right_piece, partial)
+                terms.append(partial.shift_left(left_weight + right_weight))
+        return sum(terms[1:], terms[0])
 
 
-class Multiplier(wiring.Component):
-    """product = left * right, signed, with a register on each side."""
-
-    left: Signal
-    right: Signal
-    product: Signal
-
-    def __init__(self, left_bits: int, right_bits: int) -> None:
-        product = signed(left_bits + right_bits)
-        super().__init__({"left": In(signed(left_bits)), "right": In(signed(right_bits)), "product": Out(product)})
-
-    def elaborate(self, platform: Any) -> Module:
-        m = Module()
-        if platform is not Primitives.ECP5 or max(len(self.left), len(self.right)) > ECP5_OPERAND_BITS:
-            m.d.comb += self.product.eq(register(m, register(m, self.left) * register(m, self.right)))
-            return m
-        pins: dict[str, Any] = {f"o_P{bit}": wire for bit, wire in enumerate(self.product)}
-        for bit in range(ECP5_OPERAND_BITS):
-            pins[f"i_A{bit}"] = self.left[min(bit, len(self.left) - 1)]
-            pins[f"i_B{bit}"] = self.right[min(bit, len(self.right) - 1)]
-            pins[f"i_C{bit}"] = 0
-        m.submodules.dsp = Instance(
-            "MULT18X18D",
-            p_REG_INPUTA_CLK="CLK0",
-            p_REG_INPUTB_CLK="CLK0",
-            p_REG_OUTPUT_CLK="CLK0",
-            i_CLK0=ClockSignal(),
-            i_CE0=1,
-            i_RST0=0,
-            i_SIGNEDA=1,
-            i_SIGNEDB=1,
-            i_SOURCEA=0,
-            i_SOURCEB=0,
-            **pins,
-        )
-        return m
-
-
-def multiply(m: Module, left: Any, right: Any) -> Signal:
-    """The product of two signed values, MULTIPLY_LATENCY cycles later."""
-    multiplier = Multiplier(len(left), len(right))
-    m.submodules += multiplier
-    m.d.comb += [multiplier.left.eq(left), multiplier.right.eq(right)]
-    return multiplier.product
+def _in_logic(m: Module, short: Signal, long: Signal) -> Any:
+    """Long multiplication: rows are added in pairs on the first cycle, and the pairs on the second."""
+    rows = [Mux(bit, long, 0) for bit in short[:-1]] + [-Mux(short[-1], long, 0)]
+    pairs = [
+        register(m, rows[at] + rows[at + 1].shift_left(1) if at + 1 < len(rows) else rows[at]).shift_left(at)
+        for at in range(0, len(rows), 2)
+    ]
+    return register(m, sum(pairs[1:], pairs[0]), signed(len(short) + len(long)))

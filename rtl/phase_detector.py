@@ -11,17 +11,18 @@ from __future__ import annotations
 
 from typing import Any
 
-from amaranth import Module, Mux, Signal, signed
+from amaranth import Cat, Module, Mux, Signal, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from prizma import rule as constants
-from prizma.config import Config
+from prizma.config import LEAST_MEMORY_SHIFT, Config
 from prizma.rtl.arithmetic import clamp, edges_passed
-from prizma.rtl.gate import contest_layout
-from prizma.rtl.pipeline import delay, delay_strobe, record, register, shape_of
+from prizma.rtl.gate import contest_layout, job_holds
+from prizma.rtl.link import chunks_of
+from prizma.rtl.parts import Parts
+from prizma.rtl.pipeline import carry, delay_strobe, record, register, shape_of
 from prizma.rtl.records import job_layout
-from prizma.rtl.state_map import StateMap
 from prizma.rtl.store import WRITE_LATENCY
 from prizma.rule import HeadAction, Role, derive
 from prizma.state import regions
@@ -39,6 +40,8 @@ class PhaseDetector(wiring.Component):
     closed, gate_job, contest : from the gate.
     routed, job : the row, with the expert that is to answer it.
     decision : for a labelled row, the update to queue for its recogniser.
+    recruited : the row has been given to a new recruit.
+    consolidates : whether experts ever stop learning.
     """
 
     closed: Signal
@@ -47,14 +50,18 @@ class PhaseDetector(wiring.Component):
     routed: Signal
     job: Any
     decision: Any
+    recruited: Signal
+    consolidates: Signal
 
     latency = _VERDICT_TIME + 1
     recovery = _VERDICT_TIME + WRITE_LATENCY
 
-    def __init__(self, config: Config, state_map: StateMap) -> None:
+    def __init__(self, config: Config, parts: Parts) -> None:
         self._rule = derive(config)
-        self.experts = state_map.table("role", "age", "level", "spread")
-        self.groups = state_map.table("alarm", "balance", "settled", "last_winner")
+        self.experts = parts.state.table("role", "age", "level", "spread")
+        self.groups = parts.state.table("alarm", "balance", "settled", "last_winner")
+        self._settings = parts.state.registers("alarm_threshold", "alarm_slack", "mastery_rows", "memory_shift")
+        self._job_holds, self._shortest_row = job_holds(config), config.experts * chunks_of(config)
         names = "pending_expert", "pending_age", "pending_noise"
         super().__init__(
             {
@@ -64,19 +71,23 @@ class PhaseDetector(wiring.Component):
                 "routed": Out(1),
                 "job": Out(job_layout(config)),
                 "decision": Out(data.StructLayout({name: shape_of(regions(config)[name].format) for name in names})),
+                "recruited": Out(1),
+                "consolidates": Out(1),
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.experts, m.submodules.groups = experts, groups = self.experts, self.groups
-        rule, contest, winner = self._rule, self.contest, self.contest.winner
+        m.submodules.settings = self._settings
+        rule, contest, winner, settings = self._rule, self.contest, self.contest.winner, self._settings.read_data
+        m.d.sync += self.consolidates.eq(settings.mastery_rows.any())
         clipped = clamp(winner.surprise, -constants.SURPRISE_CLIP, constants.SURPRISE_CLIP)
         clipped = register(m, clipped, signed(constants.SURPRISE_CLIP.bit_length() + 1))
         learned = self._learned_record(m, clipped)
         verdict = register(m, self._verdict(m, clipped))
 
-        job = delay(m, self.gate_job, _VERDICT_TIME)
+        job = carry(m, self.closed, self.gate_job, _VERDICT_TIME, self._shortest_row, self._job_holds)
         deciding = delay_strobe(m, self.closed & self.gate_job.ticket.labelled, _VERDICT_TIME)
         expert = Mux(verdict.recruits, verdict.target, winner.index)
         m.d.comb += [
@@ -87,19 +98,25 @@ class PhaseDetector(wiring.Component):
             experts.write.eq(deciding),
             experts.write_address.eq(verdict.target),
         ]
-        with m.If(verdict.recruits | verdict.drops):
+        fresh = verdict.recruits | verdict.drops
+        with m.If(fresh):
             m.d.comb += experts.write_data.age.eq(verdict.recruits)
         with m.Else():
-            m.d.comb += experts.write_data.eq(Mux(verdict.grows, learned, winner.record))
+            m.d.comb += experts.write_data.eq(learned)
+        m.d.comb += [experts.keep[name].eq(~fresh & ~verdict.grows) for name in ("age", "level", "spread")]
         m.d.comb += experts.write_data.role.eq(verdict.role)
 
-        age = Mux(learned.age > rule.oldest_age, rule.oldest_age, learned.age)
+        shifts = range(rule.oldest_age.bit_length())
+        oldest = register(m, Cat((settings.memory_shift >= bit) | (bit <= LEAST_MEMORY_SHIFT) for bit in shifts))
+        too_old = learned.age[len(oldest) :].any() | (learned.age[: len(oldest)] & ~oldest).any()
+        age = Mux(too_old, oldest, learned.age)
         noise = learned.level[constants.LEVEL_SHIFT :] - winner.volume
         m.d.sync += [
             self.decision.pending_expert.eq(expert),
             self.decision.pending_age.eq(Mux(verdict.grows, age, verdict.recruits)),
             self.decision.pending_noise.eq(Mux(verdict.grows, noise, 0)),
             self.job.eq(job),
+            self.recruited.eq(deciding & verdict.recruits),
         ]
         with m.If(job.ticket.labelled):
             m.d.sync += [self.job.result.full.eq(verdict.full), self.job.head_action.eq(verdict.head_action)]
@@ -124,12 +141,15 @@ class PhaseDetector(wiring.Component):
         """What happens, 3 cycles after the contest."""
         rule, contest, winner = self._rule, self.contest, self.contest.winner
         before, role, challenger = contest.group_record, winner.record.role, contest.challenger
+        settings, threshold = self._settings.read_data, self._settings.read_data.alarm_threshold
 
-        rest = register(m, before.alarm - winner.record.spread[constants.LEVEL_SHIFT + 1 :] - rule.alarm_slack)
+        rest = register(m, before.alarm - winner.record.spread[constants.LEVEL_SHIFT + 1 :] - settings.alarm_slack)
         unclamped = register(m, rest + clipped)
-        alarm = register(m, clamp(unclamped, 0, rule.alarm_threshold), before.alarm.shape())
-        alarmed = register(m, unclamped >= rule.alarm_threshold)
-        in_doubt = register(m, winner.novel | (unclamped >= rule.alarm_threshold >> 1))
+        reached = unclamped >= threshold
+        alarm = register(m, Mux(unclamped < 0, 0, Mux(reached, threshold, unclamped)), before.alarm.shape())
+        # The alarm never falls below zero, and so it has reached a threshold of zero.
+        alarmed = register(m, reached | (threshold == 0))
+        in_doubt = register(m, winner.novel | (unclamped >= threshold[1:]) | (threshold[1:] == 0))
 
         won = register(m, contest.has_recruit & (winner.index == contest.recruit))
         served = register(m, winner.record.age >= Mux(challenger, 2 * rule.probation_rows, rule.probation_rows))
@@ -137,7 +157,7 @@ class PhaseDetector(wiring.Component):
         limit = constants.BALANCE_LIMIT
         balance = register(m, Mux(challenger | (moved < 0), clamp(moved, -limit, limit), 0), before.balance.shape())
         fails = register(m, (moved <= -limit) | (won & served & challenger & (moved <= constants.CHALLENGE_MARGIN)))
-        ripe = register(m, (role == Role.ACTIVE) & (winner.record.age >= rule.mastery_rows) & (rule.mastery_rows > 0))
+        ripe = register(m, (role == Role.ACTIVE) & (winner.record.age >= settings.mastery_rows) & self.consolidates)
 
         flags = {name: 1 for name in ("recruits", "drops", "grows", "full")}
         fields = {"target": len(winner.index), "role": len(role), "head_action": len(self.job.head_action)}

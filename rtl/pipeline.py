@@ -14,6 +14,8 @@ from amaranth.lib.memory import Memory
 
 from prizma.fixed_point.formats import Format, ceil_log2
 
+_LONGEST_SHIFT = 8  # a longer wait is cheaper as a counter
+
 
 def shape_of(word: Format) -> Shape:
     return Shape(word.bits, word.signed)
@@ -49,30 +51,14 @@ def delay_strobe(m: Module, strobe: Any, cycles: int) -> Any:
     """Like `delay`, for a control bit, which a reset must clear."""
     if cycles == 0:
         return strobe
-    history = Signal(cycles, src_loc_at=1)
+    history = Signal(int(cycles), src_loc_at=1)
     m.d.sync += history.eq(Cat(strobe, history))
     return history[-1]
 
 
-def ram(
-    m: Module, shape: Any, depth: int, *, in_block: bool = False, granularity: int | None = None
-) -> tuple[Any, Any]:
-    """A write port and a read port. Reading a word on the cycle that it is written gives no defined value."""
-    attrs = {"no_rw_check": "1"} | ({"ram_style": "block"} if in_block else {})
-    memory: Any = Memory(shape=shape, depth=depth, init=[], attrs=attrs)
-    m.submodules += memory
-    return memory.write_port(granularity=granularity), memory.read_port()
-
-
-def delay_in_memory(m: Module, value: Any, cycles: int) -> Any:
-    """Like `delay`, in a ring buffer where that is smaller."""
-    if cycles < 16:
-        return delay(m, value, cycles)
-    write, read = ram(m, value.shape(), 1 << ceil_log2(cycles))
-    written, oldest = Signal.like(write.addr, init=cycles - 2), Signal.like(read.addr)
-    m.d.sync += [written.eq(written + 1), oldest.eq(oldest + 1)]
-    m.d.comb += [write.addr.eq(written), write.data.eq(value), write.en.eq(1), read.addr.eq(oldest)]
-    return register(m, read.data)
+def later(m: Module, value: Any, cycles: int, holds: int) -> Any:
+    """A value that holds for `holds` cycles from now, to be used on the one cycle that is `cycles` from now."""
+    return delay(m, value, max(0, cycles - holds + 1))
 
 
 def wrap_next(value: Any, count: int) -> Any:
@@ -96,14 +82,34 @@ class Sweep:
 
 def after(m: Module, strobe: Any, cycles: int) -> Any:
     """Like `delay_strobe`, with a counter, for strobes that are at least `cycles` apart."""
-    return Sweep(m, strobe, cycles).last if cycles else strobe
+    return Sweep(m, strobe, cycles).last if cycles > _LONGEST_SHIFT else delay_strobe(m, strobe, cycles)
+
+
+def carry(m: Module, strobe: Any, value: Any, cycles: int, period: int, holds: int) -> Any:
+    """Like `later`, with one register for each `period`, which is the least time between strobes."""
+    waited = holds - 1
+    for _ in range(holds - 1, cycles, period):
+        strobe, waited = after(m, strobe, waited), period
+        value = register(m, value, enable=strobe if period > 1 else None)
+    return value
+
+
+def count_from(m: Module, bits: int, *starts: tuple[Any, Any]) -> Any:
+    """A count that is `value` on the cycle of any (strobe, value), and one more on each cycle after it."""
+    count, following = Signal(bits), Signal(bits, reset_less=True)
+    m.d.comb += count.eq(following)
+    for strobe, value in starts:
+        with m.If(strobe):
+            m.d.comb += count.eq(value)
+    m.d.sync += following.eq(count + 1)
+    return count
 
 
 def follow(m: Module, start: Any, value: Any, cycles: int, length: int) -> tuple[Any, Any]:
     """Delay `start` and a value that holds for `length` cycles after it, with one register for each `length`."""
     while cycles:
         step = min(cycles, length)
-        start = after(m, start, step) if step == length else delay_strobe(m, start, step)
+        start = after(m, start, step)
         value = register(m, value, enable=start if step > 1 else None)
         cycles -= step
     return start, value
@@ -138,11 +144,18 @@ def times(value: Any, constant: int) -> Any:
 
 
 def look_up(m: Module, table: Sequence[int], shape: Any, index: Any) -> Any:
-    """`table[index]` one cycle later."""
+    """`table[index]` one cycle later, from logic."""
     if len(table) <= 16:
         return register(m, Array(Const(entry, shape) for entry in table)[index], shape)
-    memory: Any = Memory(shape=shape, depth=len(table), init=table)
+    memory: Any = Memory(shape=shape, depth=len(table), init=table, attrs={"ram_style": "logic"})
     m.submodules += memory
     port = memory.read_port()
     m.d.comb += port.addr.eq(index)
     return port.data
+
+
+def count_events(m: Module, more: Any, clear: Any, bits: int) -> Any:
+    """A total of `more` that stops at its greatest value: the carry out sticks."""
+    total = Signal(bits + 1)
+    m.d.sync += total.eq(Mux(clear, 0, (total[:-1] + register(m, more)) | (total[-1] << bits)))
+    return total[:-1] | total[-1].replicate(bits)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from amaranth import Module, Signal, Value
+from amaranth import Const, Module, Mux, Shape, Signal, Value
 from amaranth.lib import stream
-from amaranth.lib.fifo import SyncFIFOBuffered
 
 from prizma.config import Config
 from prizma.fixed_point.formats import ceil_log2
+from prizma.rtl.memory import Write
+from prizma.rtl.parts import Parts
+from prizma.rtl.pipeline import delay, register
 
 QUEUE_LATENCY = 2
 
@@ -19,19 +21,49 @@ def rows_in_flight(config: Config) -> int:
     return 1 << ceil_log2(config.update_delay + 3)
 
 
-def queue(m: Module, valid: Any, payload: Any, depth: int) -> Any:
-    """A stream of the payloads given while `valid`."""
-    fifo = SyncFIFOBuffered(width=len(Value.cast(payload)), depth=depth + 1)
-    m.submodules += fifo
-    waiting = stream.Signature(payload.shape()).create(src_loc_at=1)
-    m.d.comb += [
-        fifo.w_en.eq(valid),
-        fifo.w_data.eq(payload),
-        waiting.valid.eq(fifo.r_rdy),
-        waiting.payload.eq(fifo.r_data),
-        fifo.r_en.eq(waiting.ready),
-    ]
-    return waiting
+class Queue:
+    """Holds `depth` payloads, a power of two. Each can be taken QUEUE_LATENCY cycles after it is given."""
+
+    def __init__(self, parts: Parts, shape: Any, depth: int) -> None:
+        self._shape, self._depth = shape, depth
+        self._ram = parts.ram([Shape.cast(shape).width], depth, 1) if depth > 1 else None
+
+    def __call__(self, m: Module, valid: Any, payload: Any) -> Any:
+        """A stream of the payloads given while `valid`."""
+        waiting = stream.Signature(self._shape).create(src_loc_at=1)
+        bits = ceil_log2(self._depth)
+        given, taken, after_taken = Signal(bits + 1), Signal(bits + 1), Signal(bits + 1, init=1)
+        popped = waiting.valid & waiting.ready
+        with m.If(valid):
+            m.d.sync += given.eq(given + 1)
+        with m.If(popped):
+            m.d.sync += [taken.eq(after_taken), after_taken.eq(after_taken + 1)]
+        m.d.sync += waiting.valid.eq(Mux(popped, given != after_taken, given != taken))
+        if self._ram:
+            oldest = self._ram(m, Mux(popped, after_taken, taken)[:bits], Write(given[:bits], payload, valid))
+        else:
+            oldest = register(m, Value.cast(payload), enable=valid)
+        m.d.comb += waiting.payload.eq(oldest)
+        return waiting
+
+
+class DelayLine:
+    """Like `delay`, in a ring buffer where that is smaller."""
+
+    def __init__(self, parts: Parts, shape: Any, cycles: int) -> None:
+        self._shape, self._cycles = shape, cycles
+        self._ram = parts.ram([Shape.cast(shape).width], 1 << ceil_log2(cycles), 2) if cycles > 4 else None
+
+    def __call__(self, m: Module, value: Any) -> Any:
+        delayed = Signal(self._shape)
+        if not self._ram:
+            m.d.comb += delayed.eq(delay(m, value, self._cycles))
+            return delayed
+        newest = Signal(range(self._ram.depth), reset_less=True)
+        m.d.sync += newest.eq(newest + 1)
+        oldest = register(m, newest + (3 - self._cycles) % self._ram.depth, len(newest))
+        m.d.comb += delayed.eq(self._ram(m, oldest, Write(newest, value, Const(1))))
+        return delayed
 
 
 def tally(m: Module, up: Any, down: Any, most: int) -> Signal:

@@ -8,7 +8,10 @@ from amaranth import Cat, Module, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from prizma.rtl.pipeline import ram, register, wrap_next
+from prizma.fixed_point.formats import ceil_log2
+from prizma.rtl.memory import Write
+from prizma.rtl.parts import Parts
+from prizma.rtl.pipeline import register, wrap_next
 
 
 def chunk_signature(chunk: data.ArrayLayout) -> wiring.Signature:
@@ -31,15 +34,14 @@ class RowQueue(wiring.Component):
     data: Any
     pop: Signal
 
-    def __init__(self, chunk: data.ArrayLayout, chunks: int, slots: int) -> None:
-        self._slots = slots
+    def __init__(self, parts: Parts, chunk: data.ArrayLayout, chunks: int, slots: int) -> None:
+        self._slots, self._ram = slots, parts.ram([chunk.size], slots << ceil_log2(chunks), 2)
         super().__init__(
             {"sink": In(chunk_signature(chunk)), "index": In(range(chunks)), "data": Out(chunk), "pop": In(1)}
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        write, read = ram(m, self.data.shape(), self._slots << len(self.index))
         filling, oldest, filled = Signal(range(self._slots)), Signal(range(self._slots)), Signal.like(self.index)
         with m.If(self.sink.valid):
             m.d.sync += filled.eq(filled + 1)
@@ -47,11 +49,6 @@ class RowQueue(wiring.Component):
                 m.d.sync += [filled.eq(0), filling.eq(wrap_next(filling, self._slots))]
         with m.If(self.pop):
             m.d.sync += oldest.eq(wrap_next(oldest, self._slots))
-        m.d.comb += [
-            write.en.eq(self.sink.valid),
-            write.addr.eq(Cat(filled, filling)),
-            write.data.eq(self.sink.data),
-            read.addr.eq(register(m, Cat(self.index, oldest))),
-            self.data.eq(register(m, read.data)),
-        ]
+        write = Write(Cat(filled, filling), self.sink.data, self.sink.valid)
+        m.d.comb += self.data.eq(self._ram(m, register(m, Cat(self.index, oldest)), write))
         return m

@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 """Turns rows into tokens for the recogniser.
 
 An unlabelled row is one bid for each expert. A labelled row also releases the update of `update_delay` labelled
@@ -11,7 +12,7 @@ from __future__ import annotations
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal
-from amaranth.lib import wiring
+from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from prizma.config import Config
@@ -19,16 +20,16 @@ from prizma.fixed_point.formats import DITHER_BITS
 from prizma.fixed_point.generator import xorshift
 from prizma.fixed_point.tables import COARSE_LOG_FRACTION, LOG_FRACTION
 from prizma.frames import label_format
-from prizma.rtl.arithmetic import bit_length, coarse_log2
+from prizma.rtl.arithmetic import coarse_log2, normalise
 from prizma.rtl.front_end import input_chunk
-from prizma.rtl.link import chunks_of, link_signature, payload_layout
+from prizma.rtl.link import chunks_of, link_signature, update_layout
+from prizma.rtl.parts import Parts
 from prizma.rtl.pipeline import Sweep, after, delay, delay_strobe, record, register, shape_of, times, wrap_next
-from prizma.rtl.queues import queue, tally
+from prizma.rtl.queues import Queue, tally
 from prizma.rtl.records import ticket_layout
 from prizma.rtl.row_queue import RowQueue, chunk_signature
-from prizma.rtl.state_map import StateMap
 from prizma.rtl.store import WRITE_LATENCY
-from prizma.rtl.synapses import LAG, REUSE_DISTANCE
+from prizma.rtl.synapses import LAG, pause_after_update
 from prizma.rule import derive
 
 ROW_SLOTS = 2
@@ -56,18 +57,20 @@ class Sequencer(wiring.Component):
     decision: Any
     busy: Signal
 
-    fetch_latency = WRITE_LATENCY + 5  # from the gate's decision until the update drawn from it has settled
+    fetch_latency = WRITE_LATENCY + 4  # from the gate's decision until the update drawn from it has settled
 
-    def __init__(self, config: Config, state_map: StateMap, probe_distance: int, gate_recovery: int) -> None:
+    def __init__(self, config: Config, parts: Parts, probe_distance: int, gate_recovery: int) -> None:
         self._config, self._rule = config, derive(config)
         self._chunks = chunks = chunks_of(config)
         self._gap = max(0, probe_distance - (config.experts + 1) * chunks)
-        self._pause = max(0, REUSE_DISTANCE - chunks, gate_recovery - self._gap - 2 * chunks)
+        self._pause = max(pause_after_update(chunks), gate_recovery - self._gap - 2 * chunks)
         self.cycles_per_learned_row = (config.experts + 2) * chunks + self._gap + self._pause
         self.last_bid_time, self.release_time = config.experts * chunks + 2, (config.experts + 1) * chunks + 1
-        self._registers = state_map.store(0, **{name: state_map.elements(name) for name in ("cursor", "generator")})
-        self._updates = state_map.table("pending_expert", "pending_age", "pending_noise")
-        self._old_rows = state_map.ring("pending_row", config.lanes)
+        self._cursor, self._generator = parts.state.registers("cursor"), parts.state.registers("generator")
+        self._updates = parts.state.table("pending_expert", "pending_age", "pending_noise")
+        self._old_rows = parts.state.rows("pending_row", config.lanes)
+        self._new_rows = RowQueue(parts, input_chunk(config), chunks, ROW_SLOTS)
+        self._arrivals = Queue(parts, data.StructLayout({"labelled": 1, "label": range(config.classes)}), ROW_SLOTS)
         super().__init__(
             {
                 "rows": In(chunk_signature(input_chunk(config))),
@@ -85,11 +88,9 @@ class Sequencer(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.registers = registers = self._registers
+        m.submodules.cursor, m.submodules.generator = cursor, generator = self._cursor, self._generator
         config, rule = self._config, self._rule
-        arrival = record(ticket_layout(config))
-        m.d.comb += [arrival.labelled.eq(self.label < config.classes), arrival.label.eq(self.label)]
-        waiting = queue(m, self.rows.valid & self.rows.last, arrival, ROW_SLOTS)
+        waiting = self._arrivals(m, self.rows.valid & self.rows.last, Cat(self.label < config.classes, self.label))
         labelled = waiting.payload.labelled
 
         begin, free = Signal(), Signal()
@@ -98,16 +99,18 @@ class Sequencer(wiring.Component):
         m.d.comb += [begin.eq(free & waiting.valid & ~(labelled & undecided[-1])), waiting.ready.eq(begin)]
 
         # The next values settle long before the next labelled row can begin.
-        slot = registers.read_data.cursor
+        slot = cursor.read_data.cursor
         old_slot = register(m, wrap_next(slot, rule.slots))
-        drawn = register(m, xorshift(registers.read_data.generator), registers.read_data.generator.shape())
+        drawn = register(m, xorshift(generator.read_data.generator), generator.read_data.generator.shape())
         dither = drawn[:DITHER_BITS] & rule.random_mask | rule.fixed_dither
         m.d.comb += [
-            registers.write.eq(delay_strobe(m, learn, 1)),
-            registers.write_data.cursor.eq(old_slot),
-            registers.write_data.generator.eq(drawn),
+            cursor.write.eq(delay_strobe(m, learn, 1)),
+            cursor.write_data.cursor.eq(old_slot),
+            generator.write.eq(cursor.write),
+            generator.write_data.generator.eq(drawn),
             self.ticket_valid.eq(delay_strobe(m, begin, 1)),
-            self.ticket.eq(register(m, waiting.payload)),
+            self.ticket.labelled.eq(register(m, labelled)),
+            self.ticket.label.eq(register(m, waiting.payload.label)),
             self.ticket.slot.eq(slot),
             self.ticket.dither.eq(dither),
         ]
@@ -117,7 +120,7 @@ class Sequencer(wiring.Component):
         return m
 
     def _fetch(self, m: Module, slot: Any, dither: Any) -> dict[str, Any]:
-        """The update that waits in `slot`, in the form that tokens carry."""
+        """The update that waits in `slot`, in the form that the link carries."""
         m.submodules.updates = updates = self._updates
         m.d.comb += [
             updates.read_address.eq(slot),
@@ -125,12 +128,13 @@ class Sequencer(wiring.Component):
             updates.write_address.eq(self.decided_slot),
             updates.write_data.eq(self.decision),
         ]
-        waiting = register(m, updates.read_data)
-        age, update = waiting.pending_age, record(payload_layout(self._config)["update"].shape)
+        waiting = updates.read_data
+        age, update = waiting.pending_age, record(update_layout(self._config))
         noise = waiting.pending_noise.shift_right(LOG_FRACTION - COARSE_LOG_FRACTION) + self._rule.precision_offset
+        exponent, mantissa = normalise(m, age, COARSE_LOG_FRACTION, self.fetch_latency)
         m.d.comb += [
-            update.noise.eq(register(m, register(m, noise) + coarse_log2(m, age))),
-            update.age_shift.eq(register(m, bit_length(age[1:]))),
+            update.noise.eq(register(m, register(m, noise) + coarse_log2(m, exponent, mantissa, self.fetch_latency))),
+            update.age_shift.eq(exponent),
             update.dither.eq(dither),
         ]
         return {
@@ -158,7 +162,7 @@ class Sequencer(wiring.Component):
         m.d.sync += self.busy.eq(begin | (self.busy & ~finished))
 
         # The link runs one cycle behind the sweeps, so that it comes straight from registers.
-        token, payload = Signal.like(self.source.token), Signal(self.source.payload.shape())
+        token = Signal.like(self.source.token)
         m.d.comb += [
             token.bid.eq(bid.active),
             token.probe.eq(probe.active & old["learn"]),
@@ -167,23 +171,25 @@ class Sequencer(wiring.Component):
             token.expert.eq(Mux(bid.active, expert, old["expert"])),
             token.base.eq(Mux(bid.active, base, old["base"])),
         ]
-        m.d.comb += payload.eq(Mux(bid.active, self._rule.energy_floor, old["update"]))
         m.d.comb += [
             self.source.start.eq(probe.first | bid.first | update.first),
             self.source.token.eq(register(m, token)),
-            self.source.payload.eq(delay(m, payload, LAG + 1)),
+            self.source.update.eq(old["update"]),
             self.released.eq(delay_strobe(m, bids_end, 1)),
         ]
 
-        m.submodules.new_rows = new_rows = RowQueue(input_chunk(config), chunks, ROW_SLOTS)
+        m.submodules.new_rows = new_rows = self._new_rows
         m.submodules.old_rows = old_rows = self._old_rows
+        written = Signal(range(chunks))
+        with m.If(old_rows.write):
+            m.d.sync += written.eq(wrap_next(written, chunks))
         wiring.connect(m, wiring.flipped(self.rows), new_rows.sink)
         m.d.comb += [
             new_rows.index.eq(bid.index),
             new_rows.pop.eq(bids_end),
             old_rows.read_address.eq(Cat(probe.index | update.index, old_slot)),
             old_rows.write.eq(delay_strobe(m, bid.active & last_expert & learning, LAG)),
-            old_rows.write_address.eq(delay(m, Cat(bid.index, slot), LAG)),
+            old_rows.write_address.eq(Cat(written, slot)),
             old_rows.write_data.pending_row.eq(new_rows.data),
         ]
         bidding = delay(m, bid.active, LAG)

@@ -2,25 +2,37 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import reduce
+from operator import or_
+from typing import Any, NamedTuple
 
 import numpy as np
-from amaranth import Array, Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 from numpy.typing import NDArray
 
 from prizma.fixed_point.formats import Format, ceil_log2
-from prizma.rtl.pipeline import delay, delay_strobe, ram, register, shape_of
+from prizma.rtl.memory import Ram, Write
+from prizma.rtl.pipeline import delay, delay_strobe, register, shape_of
 
 HOST_BITS = 32
 BLOCK_READ_LATENCY = 3
 WRITE_LATENCY = 2  # from a write to the first read that sees it
-HOST_LATENCY = 6
 PADDING = -1
 
 Places = NDArray[np.int64]
-_LANES_PER_MUX = 8
+MakeRam = Callable[[Sequence[int], int, int, Sequence[int]], Ram]
+_LANES_PER_GATE = 8
+
+
+class Field(NamedTuple):
+    """`places[address]` says which element of the flattened region lives there, or a row of them, one to a lane."""
+
+    places: Places
+    format: Format
+    first_words: NDArray[Any]  # the flattened region at power-up
 
 
 def host_request(address_bits: int) -> data.StructLayout:
@@ -30,16 +42,18 @@ def host_request(address_bits: int) -> data.StructLayout:
 class Store(wiring.Component):
     """Words of one or more regions, side by side under one address.
 
-    `places[name][address]` says which element of the flattened region lives there, or a row of them, one to a
-    lane. A lane of PADDING stays zero. Reads take `latency` cycles: 3 in block RAM, 1 otherwise, and 0 for a store
-    that is one register. A word must not be read while its write is under way.
+    A lane of PADDING stays zero. Reads take `latency` cycles: 3 suit block RAM, 1 a small table, and 0 make a
+    register. A word must not be read while its write is under way. A `distant` store has registers of its own
+    between it and the host. The owner of a `quiet` one holds `write_data` at zero between writes, which saves a
+    multiplexer.
 
     Ports
     -----
     read_address, read_data
     write, write_address, write_data
-    host : the lane is in the low address bits. Use it only while the core is idle.
-    host_data : the word that the host read, HOST_LATENCY cycles later, and otherwise zero.
+    keep : the regions that a write leaves as they are.
+    host : the lane is in the low address bits. Use it only while the core is settled.
+    host_data : the word that the host read, `host_latency` cycles later, and otherwise zero.
     """
 
     read_address: Signal
@@ -47,20 +61,27 @@ class Store(wiring.Component):
     write: Signal
     write_address: Signal
     write_data: Any
+    keep: Any
     host: Any
     host_data: Signal
 
-    def __init__(self, places: dict[str, Places], formats: dict[str, Format], latency: int) -> None:
-        self.places, self.latency = places, latency
-        self.depth = len(next(iter(places.values())))
-        self._shapes = {name: shape_of(formats[name]) for name in places}
-        self._lanes = {name: rows.size // self.depth for name, rows in places.items()}
-        self.lane_bits = ceil_log2(sum(self._lanes.values()))
+    def __init__(
+        self, fields: dict[str, Field], latency: int, make_ram: MakeRam, *, distant: bool, quiet: bool
+    ) -> None:
+        self.places = {name: field.places for name, field in fields.items()}
+        self.latency, self._distant, self._quiet = latency, distant, quiet
+        self.depth = len(next(iter(self.places.values())))
+        self._names = [name for name, places in self.places.items() for _ in range(places.size // self.depth)]
+        self.lanes = [fields[name].format.bits for name in self._names]
+        self.lane_bits = ceil_log2(len(self.lanes))
         self.address_bits = self.lane_bits + ceil_log2(self.depth)
+        self.host_latency = latency + distant * (2 + (len(self.lanes) > _LANES_PER_GATE))
+        self._contents = _packed(list(fields.values()), self.depth)
+        self._ram = make_ram(self.lanes, self.depth, min(latency, 2), self._contents) if latency else None
         word = data.StructLayout(
             {
-                name: shape if places[name].ndim == 1 else data.ArrayLayout(shape, self._lanes[name])
-                for name, shape in self._shapes.items()
+                name: shape_of(word) if places.ndim == 1 else data.ArrayLayout(shape_of(word), places.shape[1])
+                for name, (places, word, _) in fields.items()
             }
         )
         super().__init__(
@@ -70,53 +91,61 @@ class Store(wiring.Component):
                 "write": In(1),
                 "write_address": In(range(self.depth)),
                 "write_data": In(word),
+                "keep": In(data.StructLayout(dict.fromkeys(fields, 1))),
                 "host": In(host_request(self.address_bits)),
-                "host_data": Out(HOST_BITS),
+                "host_data": Out(max(self.lanes)),
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        reading, writing = delay_strobe(m, self.host.read, 1), delay_strobe(m, self.host.write, 1)
-        # Each store's own enable stops synthesis from merging these into one register that spans the chip.
-        request = register(m, self.host, enable=self.host.read | self.host.write)
-        lane, host_address = request.address[: self.lane_bits], request.address[self.lane_bits :]
+        reading, writing = (delay_strobe(m, strobe, self._distant) for strobe in (self.host.read, self.host.write))
+        address, word = self.host.address, Mux(self.host.write, self.host.data[: max(self.lanes)], 0)
+        if self._distant:
+            # Each store's own strobes stop synthesis from merging these into registers that span the chip.
+            address, word = register(m, address, enable=self.host.read | self.host.write), register(m, word)
+        lane, row = address[: self.lane_bits], address[self.lane_bits :]
 
-        read_address = Mux(reading, host_address, self.read_address)
-        if self.latency == BLOCK_READ_LATENCY:
-            read_address = register(m, read_address)
-        write_address = register(m, Mux(writing, host_address, self.write_address))
-        words: list[Any] = []
-        for name, shape in self._shapes.items():
-            layout = data.ArrayLayout(shape, self._lanes[name])
-            enables = Signal(layout.length)
-            m.d.sync += enables.eq(
-                Cat(self.write | (writing & (lane == len(words) + at)) for at in range(len(enables)))
-            )
-            broadcast = request.data[: shape.width].replicate(layout.length)
-            written = register(m, Mux(writing, broadcast, Value.cast(self.write_data[name])), layout)
-            word = self._storage(m, read_address, write_address, written, enables)
-            m.d.comb += self.read_data[name].eq(Value.cast(word))
-            words += [word[at].as_unsigned() for at in range(layout.length)]
-
-        lane = delay(m, lane, self.latency)
-        near = ceil_log2(_LANES_PER_MUX)
-        groups = (Array(words[at : at + _LANES_PER_MUX]) for at in range(0, len(words), _LANES_PER_MUX))
-        chosen = Array(register(m, Value.cast(group[lane[:near]])) for group in groups)[register(m, lane[near:])]
-        answer = register(m, Mux(delay_strobe(m, reading, self.latency + 1), chosen, 0))
-        m.d.comb += self.host_data.eq(delay(m, answer, HOST_LATENCY - 3 - self.latency))
+        own = Value.cast(self.write_data) if self._quiet else Mux(writing, 0, Value.cast(self.write_data))
+        written = own | Cat(word[:bits] for bits in self.lanes)
+        enables = Cat((self.write & ~self.keep[name]) | (writing & (lane == at)) for at, name in enumerate(self._names))
+        if self._ram:
+            read_address = delay(m, Mux(reading, row, self.read_address), self.latency - self._ram.latency)
+            write_address = Mux(writing, row, self.write_address)
+            write = Write(*(register(m, each) for each in (write_address, written, enables)))
+            m.d.comb += self.read_data.eq(self._ram(m, read_address, write))
+        else:
+            held = Signal(len(written), init=sum(self._contents), reset_less=True)
+            m.d.comb += self.read_data.eq(held)
+            for enable, target, value in zip(enables, self._split(held), self._split(written), strict=True):
+                with m.If(enable):
+                    m.d.sync += target.eq(value)
+        m.d.comb += self.host_data.eq(self._answer(m, reading, lane))
         return m
 
-    def _storage(self, m: Module, read_address: Any, write_address: Any, written: Any, enables: Any) -> Any:
-        layout = written.shape()
-        if self.latency == 0:
-            return register(m, written, enable=enables)
-        in_block = self.latency == BLOCK_READ_LATENCY
-        write, read = ram(m, layout, self.depth, in_block=in_block, granularity=1)
-        m.d.comb += [
-            read.addr.eq(read_address),
-            write.addr.eq(write_address),
-            write.data.eq(written),
-            write.en.eq(enables),
-        ]
-        return register(m, read.data) if in_block else read.data
+    def _split(self, word: Any) -> list[Any]:
+        ends = np.cumsum(self.lanes).tolist()
+        return [word[end - bits : end] for end, bits in zip(ends, self.lanes, strict=True)]
+
+    def _answer(self, m: Module, reading: Any, lane: Any) -> Any:
+        early = max(0, self.latency - 1)
+        reading, lane = delay_strobe(m, reading, early), delay(m, lane, early)
+        chosen = delay(m, Cat(reading & (lane == at) for at in range(len(self.lanes))), self.latency - early)
+        words = [Mux(bit, word, 0) for bit, word in zip(chosen, self._split(Value.cast(self.read_data)), strict=True)]
+        if not self._distant:
+            return reduce(or_, words)
+        starts = range(0, len(words), _LANES_PER_GATE)
+        groups = [register(m, reduce(or_, words[at : at + _LANES_PER_GATE])) for at in starts]
+        return register(m, reduce(or_, groups)) if len(groups) > 1 else groups[0]
+
+
+def _packed(fields: list[Field], depth: int) -> list[int]:
+    """The word at each address at power-up, or nothing if all are zero."""
+    if not any(field.first_words.any() for field in fields):
+        return []
+    words, start = np.zeros(depth, object), 0
+    for places, word, first_words in fields:
+        for lane in np.where(places == PADDING, 0, first_words[places]).reshape(depth, -1).T:
+            words += (lane.astype(object) & (1 << word.bits) - 1) << start
+            start += word.bits
+    return list(words)

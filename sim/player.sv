@@ -36,6 +36,7 @@ module player (
       .results__ready(result_ready),
       .results__payload(result),
       .idle(idle),
+      .clear_counts(0),
       .state_request(request),
       .state_valid(state_valid),
       .state_data(state_data),

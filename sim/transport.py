@@ -13,7 +13,7 @@ from prizma.errors import SimulationError
 from prizma.frames import Labels, RawRows, Results, Saturations
 from prizma.sim.build import Flavour, build
 from prizma.sim.jobs import Field, Job, Traffic, jobs_for
-from prizma.state import State, blank_state
+from prizma.state import State, fresh_state
 
 
 class Stalled(SimulationError):
@@ -31,7 +31,7 @@ class PlayedCore:
         self._config, self._jobs, self._play, self._traffic = config, jobs_for(config), play, traffic
         self._lock, self._counted = threading.Lock(), Saturations()
         self.cycles = 0  # spent on rows
-        self._run(self._jobs.write_state(state, present=blank_state(config)))
+        self._run(self._jobs.write_state(state, present=fresh_state(config)))
 
     def _run(self, job: Job) -> Job:
         self._play(job)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from prizma.errors import ConfigError, unknown
-from prizma.rtl.multiplier import Primitives
+from prizma.rtl.primitives import Primitives, ecp5
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Family:
 
 ECP5 = Family(
     name="ecp5",
-    primitives=Primitives.ECP5,
+    primitives=ecp5(156),
     synthesis="synth_ecp5",
     layout_option="--textcfg",
     packer="ecppack",

@@ -1,0 +1,52 @@
+"""Hands out memories and multipliers as a design is constructed, so that they can be counted before it is built."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from prizma.config import Config
+from prizma.rtl.memory import Ram
+from prizma.rtl.multiplier import Multiplier
+from prizma.rtl.primitives import Primitives
+from prizma.rtl.state_map import StateMap
+from prizma.state import State
+
+_WIDEST_IN_LOGIC = 140  # the product of the operands' widths, past which logic would set the clock
+_BLOCKS_FOR_EACH_IN_LOGIC = 8
+
+
+class Parts:
+    """`state` hands out the memories that hold the learned state, which start from `first_state`."""
+
+    def __init__(self, config: Config, primitives: Primitives, first_state: State) -> None:
+        self.primitives = primitives
+        self.rams: list[Ram] = []
+        self.multipliers: list[Multiplier] = []
+        self.state = StateMap(config, first_state, self.ram)
+
+    def ram(self, lanes: Sequence[int], depth: int, latency: int, contents: Sequence[int] = ()) -> Ram:
+        self.rams.append(Ram(self.primitives, lanes, depth, latency, contents))
+        return self.rams[-1]
+
+    def multiplier(self, left_bits: int, right_bits: int) -> Multiplier:
+        self.multipliers.append(Multiplier(self.primitives, left_bits, right_bits))
+        return self.multipliers[-1]
+
+    @property
+    def multiplier_blocks(self) -> int:
+        return sum(each.blocks for each in self.multipliers)
+
+    @property
+    def ram_blocks(self) -> int:
+        return sum(each.blocks for each in self.rams)
+
+    def spill_multipliers(self) -> None:
+        """Where the part is a few blocks short, build the narrowest multipliers from logic."""
+        offered = self.primitives.multiplier_blocks
+        short = self.multiplier_blocks - offered
+        narrowest = sorted(self.multipliers, key=lambda each: each.left_bits * each.right_bits)[: max(0, short)]
+        if short <= offered // _BLOCKS_FOR_EACH_IN_LOGIC and all(
+            each.left_bits * each.right_bits <= _WIDEST_IN_LOGIC for each in narrowest
+        ):
+            for each in narrowest:
+                each.in_logic = True
