@@ -141,7 +141,11 @@ class GoldenCore:
     def read_state(self) -> State:
         return self._state
 
-    def write_state(self, state: State) -> None:
+    def read_region(self, name: str) -> Words:
+        words: Words = getattr(self._state, name)
+        return words
+
+    def write_state(self, state: State, present: State | None = None) -> None:
         self._state = state.copy()
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -5,17 +5,21 @@ from __future__ import annotations
 from prizma.config import Config
 from prizma.errors import DataError
 from prizma.rule import ANNEAL_AGES, HeadAction, Role
-from prizma.state import EXPERT_REGIONS, State
+from prizma.state import EXPERT_REGIONS, State, Words
+
+
+def in_use(roles: Words) -> list[int]:
+    """The experts that can win a row."""
+    return [expert for expert, role in enumerate(roles.tolist()) if role > Role.CHALLENGER]
 
 
 def experts_in_use(state: State) -> int:
-    return int((state.role > Role.CHALLENGER).sum())
+    return len(in_use(state.role))
 
 
 def _require_in_use(state: State, expert: int) -> None:
-    in_use = (state.role > Role.CHALLENGER).nonzero()[0].tolist()
-    if expert not in in_use:
-        raise DataError(f"expert {expert!r} is not in use: choose from {in_use}")
+    if expert not in in_use(state.role):
+        raise DataError(f"expert {expert!r} is not in use: choose from {in_use(state.role)}")
 
 
 def _cancel_updates(state: State, expert: int) -> None:

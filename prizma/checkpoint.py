@@ -21,7 +21,7 @@ from prizma.errors import PrizmaError
 from prizma.frames import Saturations
 from prizma.rule import HeadAction, Role
 from prizma.scaling import Scaling
-from prizma.state import State, blank_state, regions
+from prizma.state import State, blank_state, fresh_state, regions
 
 FORMAT = 1
 MAX_NAME = 4096  # characters in a class name
@@ -55,6 +55,13 @@ class Checkpoint:
     pool_full: bool = False
     calibrated: bool = False  # the scaling came from `calibrate`, so `fit` keeps it
     parameters: Parameters = field(default_factory=Parameters)
+
+    @classmethod
+    def fresh(cls, config: Config, scaling: Scaling, classes: NDArray[Any], seed: int, **rest: Any) -> Checkpoint:
+        """Of a learner that has learned nothing yet."""
+        state = fresh_state(config, seed)
+        scaling.install(config, state)
+        return cls(config, state, scaling, classes, **rest)
 
     def save(self, path: str | PathLike[str]) -> None:
         """A file already at `path` is replaced only by a complete checkpoint."""
@@ -120,9 +127,10 @@ def _plain_seed(seed: Any) -> Any:
 def _seed_from(plain: Any) -> Any:
     if plain is None or type(plain) is int:
         return plain
-    _require(0 <= plain[1] <= len(plain[0]) == 624, "its random_state is not a RandomState's")
+    key, position, has_spare, spare = plain
+    _require(0 <= position <= len(key) == 624, "its random_state is not a RandomState's")
     seed = np.random.RandomState()
-    seed.set_state(("MT19937", *plain))
+    seed.set_state(("MT19937", key, position, has_spare, spare))
     return seed
 
 

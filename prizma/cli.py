@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -12,7 +13,7 @@ from importlib.metadata import version
 from prizma.errors import PrizmaError
 from prizma.presets import PRESETS
 
-_COMMANDS = "sim", "synth", "config"
+_COMMANDS = "run", "sim", "synth", "config"
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -32,6 +33,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # Our matrices are small, and starting BLAS threads for them takes longer than a small run.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     words = list(sys.argv[1:] if argv is None else argv)
     arguments = _parser().parse_args(words, argparse.Namespace(words=words))
     try:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import copy
+import math
 import numbers
-import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from os import PathLike
 from typing import Any, Self
 
 import numpy as np
@@ -16,17 +17,16 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
-from prizma.backends import open_backend
+from prizma.checkpoint import Checkpoint, Parameters
 from prizma.config import Config
 from prizma.errors import ConfigError, DataError
-from prizma.frames import RESULT, Backend, Labels, Results, Saturations
+from prizma.frames import Results, Saturations
 from prizma.golden_model import pool
-from prizma.labels import checked_labels, class_table, given, label_indices
+from prizma.labels import checked_labels, class_table, numbered, with_newcomers
+from prizma.model import Model
 from prizma.rule import OCTAVE
 from prizma.scaling import Scaling
-from prizma.state import State, fresh_state, state_bits
-
-_WORDS_PER_CALL = 1 << 18  # keeps encoded rows in the processor's cache, and lets Ctrl-C through
+from prizma.state import State, state_bits
 
 
 class PrizmaClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -41,22 +41,9 @@ class PrizmaClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     random_state : int, RandomState or None
         Seeds stochastic rounding.
     backend : str
-        `golden` for the compiled model, or `rtl` for the Verilog in Verilator. Both give the same bits.
-
-    Attributes
-    ----------
-    config_ : Config
-    classes_ : ndarray
-        In the order of the core's class numbers.
-    scaling_ : Scaling
-    saturations_ : Saturations
-        Values clipped so far while learning.
-    pool_full_ : bool
-        Whether a new domain has arrived with no expert free to take it, since one was last erased.
+        `golden` for the compiled model, `rtl` for the Verilog in Verilator, or `serial:PORT` for a board.
+        All give the same bits.
     """
-
-    saturations_: Saturations
-    pool_full_: bool
 
     def __init__(
         self, preset: str = "sensor", *, config: Config | None = None, random_state: Any = 0, backend: str = "golden"
@@ -80,19 +67,15 @@ class PrizmaClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Forget what was learned and learn these rows in one pass. A scaling from `calibrate` is kept."""
         with self._all_or_nothing():
             self._start(X, y, None)
-            self.process(X, y)
         return self
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
-        """Learn these rows in order. The first call needs `classes` unless `y` holds them all."""
+        """Learn these rows in order. The first call needs `classes`, unless the config has room for more."""
         if self.__sklearn_is_fitted__():
-            if classes is not None and not np.array_equal(class_table(classes), self.classes_):
-                raise DataError(f"classes differ from those of the first call, {self.classes_.tolist()}")
-            self.process(X, given(y))
-            return self
-        with self._all_or_nothing():
-            self._start(X, y, classes)
-            self.process(X, y)
+            self._learn(X, y, classes)
+        else:
+            with self._all_or_nothing():
+                self._start(X, y, classes)
         return self
 
     def process(self, X: ArrayLike, y: ArrayLike | None = None) -> Results:
@@ -101,21 +84,12 @@ class PrizmaClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Rows whose label is None are not learned, and neither is any row if `y` is None. The fields are `label`
         (an index into `classes_`), `expert`, `surprise` (in 1/256 octave), `novel` and `full`.
         """
-        self._require_fitted()
-        rows = self._checked_rows(X)
-        unlabelled = self.config_.classes
-        if y is None:
-            return self._stream(rows, np.full(len(rows), unlabelled, np.int16))[0]
-        results, saturations = self._stream(rows, label_indices(y, len(rows), self.classes_, unlabelled))
-        self.saturations_ = self.saturations_.plus(saturations)
-        self.pool_full_ = self.pool_full_ or bool(results["full"].any())
-        return results
+        return self._fitted.answer(self._checked_rows(X)) if y is None else self._learn(X, y, None)
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """Changes no state, and a row's answer depends on no other row."""
-        answers = self.process(X)["label"]
-        # A head can name a class that the config has room for but that has never been seen.
-        return np.asarray(self.classes_[np.where(answers < len(self.classes_), answers, 0)])
+        model = self._fitted
+        return model.classes.take(model.named(self.process(X)))
 
     def novelty_score(self, X: ArrayLike) -> NDArray[np.float64]:
         """How many octaves each row's energy lies above what its best expert is used to. Higher is stranger."""
@@ -127,47 +101,104 @@ class PrizmaClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def freeze_expert(self, expert: int) -> Self:
         """Stop all of an expert's learning. It goes on answering."""
-        return self._change_pool(pool.freeze, expert)
+        self._fitted.change_expert(pool.freeze, expert)
+        return self
 
     def release_expert(self, expert: int) -> Self:
         """Let a frozen or consolidated expert learn again."""
-        return self._change_pool(pool.release, expert)
+        self._fitted.change_expert(pool.release, expert)
+        return self
 
     def erase_expert(self, expert: int) -> Self:
         """Wipe what an expert learned, and free it for another domain."""
-        self._change_pool(pool.erase, expert).pool_full_ = False
+        self._fitted.change_expert(pool.erase, expert)
         return self
 
-    def _change_pool(self, change: Callable[[Config, State, int], None], expert: int) -> Self:
-        state = self.state_
-        change(self.config_, state, operator.index(expert))
-        self._core.write_state(state)
+    def adjust(self, **settings: float) -> Self:
+        """Change any of `settings_` from the next row on, in `Config`'s units."""
+        self._fitted.adjust(**settings)
         return self
+
+    def move_to(self, backend: str, *, overwrite: bool = False) -> Self:
+        """Go on learning on another back end. `overwrite` allows a board's own learning to be replaced."""
+        self._fitted.move_to(backend, overwrite=overwrite)
+        self.backend = backend
+        return self
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a checkpoint, from which `load` goes on bit for bit."""
+        self._fitted.parameters = Parameters(self.preset, self.config, self.random_state)
+        self._fitted.checkpoint().save(path)
+
+    @classmethod
+    def load(
+        cls, path: str | PathLike[str], *, backend: str = "golden", overwrite: bool = False, attach: bool = False
+    ) -> Self:
+        """Open a checkpoint on a back end.
+
+        A board that has learned something is left alone unless `overwrite` replaces its state with the file's, or
+        `attach` keeps its state and takes only the config, scaling and names from the file.
+        """
+        if overwrite and attach:
+            raise ConfigError("attach keeps a board's state and overwrite replaces it: choose one")
+        saved = Checkpoint.load(path)
+        self = cls(**saved.parameters._asdict(), backend=backend)
+        self._model = Model(saved, backend, overwrite=overwrite, attach=attach)
+        self.scaling_, self.n_features_in_ = saved.scaling, saved.config.features
+        if saved.feature_names is not None:
+            self.feature_names_in_ = np.array(saved.feature_names, object)
+        if saved.calibrated:
+            self._calibrated = saved.config.scaling
+        return self
+
+    @property
+    def config_(self) -> Config:
+        """What the core was built for. `settings_` has the values that `adjust` can change."""
+        return self._fitted.config
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """In the order of the core's class numbers: sorted, and then any that arrived later."""
+        return self._fitted.classes
+
+    @property
+    def settings_(self) -> dict[str, float]:
+        """The run-time settings that the core now holds."""
+        return self._fitted.settings()
+
+    @property
+    def saturations_(self) -> Saturations:
+        """Values clipped so far while learning."""
+        return self._fitted.saturations
+
+    @property
+    def pool_full_(self) -> bool:
+        """Whether a new domain has arrived with no expert free to take it, since one was last erased."""
+        return self._fitted.pool_full
 
     @property
     def state_(self) -> State:
         """A copy of every word that the core stores."""
-        self._require_fitted()
-        return self._core.read_state().copy()
+        return self._fitted.state()
 
     @property
     def n_experts_used_(self) -> int:
         """How many experts can win a row."""
-        self._require_fitted()
-        return pool.experts_in_use(self._core.read_state())
+        return self._fitted.experts_in_use()
 
     @property
     def state_bits_(self) -> int:
         """How many bits the core stores, all experts counted."""
-        self._require_fitted()
         return state_bits(self.config_)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_core")
+        return hasattr(self, "_model")
 
-    def _require_fitted(self) -> None:
+    @property
+    def _fitted(self) -> Model:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError("this PrizmaClassifier has learned nothing yet: call fit or partial_fit first")
+        return self._model
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:
@@ -186,7 +217,7 @@ class PrizmaClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             and X.shape[1:] == (self.n_features_in_,)
             and len(X)
             and not hasattr(self, "feature_names_in_")
-            and (X.dtype.kind != "f" or (np.isfinite(X.min()) and np.isfinite(X.max())))
+            and (X.dtype.kind != "f" or (math.isfinite(X.min()) and math.isfinite(X.max())))
         ):
             return X
         return np.asarray(validate_data(self, X, reset=False))
@@ -206,25 +237,32 @@ class PrizmaClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         calibrated = hasattr(self, "_calibrated")
         rows = validate_data(self, X, reset=not calibrated)
         labels = checked_labels(y, len(rows))
-        self.classes_ = class_table(labels if classes is None else classes)
-        self.config_ = self._sized_config(len(self.classes_))
+        table = class_table(labels if classes is None else classes)
+        config = self._sized_config(len(table))
         if not calibrated:
-            self.scaling_ = Scaling.calibrate(self.config_, rows)
-        elif self._calibrated != self.config_.scaling:
+            self.scaling_ = Scaling.calibrate(config, rows)
+        elif self._calibrated != config.scaling:
             raise ConfigError("the config's scaling has changed since calibrate(): calibrate again")
+        class_numbers, _ = numbered(labels, table, len(table), config.classes)
         seed = self.random_state
         if not isinstance(seed, numbers.Integral):
             seed = check_random_state(seed).randint(1 << 31)
-        state = fresh_state(self.config_, int(seed))
-        self.scaling_.install(self.config_, state)
-        self._core: Backend = open_backend(self.backend, self.config_, state)
-        self.saturations_, self.pool_full_ = Saturations(), False
+        names = tuple(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
+        start = Checkpoint.fresh(config, self.scaling_, table, int(seed), feature_names=names, calibrated=calibrated)
+        # A board cannot be rolled back, so it is opened only after every check.
+        refit = self.__sklearn_is_fitted__() and self._fitted.backend == self.backend
+        self._model = Model(start, self.backend, overwrite=refit)
+        self._model.learn(rows, class_numbers)
 
-    def _stream(self, rows: NDArray[Any], labels: Labels) -> tuple[Results, Saturations]:
-        results, saturations = np.empty(len(rows), RESULT), Saturations()
-        size = max(1, _WORDS_PER_CALL // self.n_features_in_)
-        for start in range(0, len(rows), size):
-            part = slice(start, start + size)
-            results[part], counted = self._core.process(self.scaling_.encode(rows[part]), labels[part])
-            saturations = saturations.plus(counted)
-        return results, saturations
+    def _learn(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None) -> Results:
+        model = self._fitted
+        table, room = model.classes, model.config.classes
+        if classes is not None and set(np.asarray(classes).ravel().tolist()) != set(table.tolist()):
+            named = class_table(classes)
+            if len(named) > room or not set(named.tolist()) >= set(table.tolist()):
+                raise DataError(f"classes differ from those of the first call, {table.tolist()}")
+            table = with_newcomers(table, named, room)
+        rows = self._checked_rows(X)
+        limit = room if classes is None else len(table)
+        class_numbers, model.classes = numbered(checked_labels(y, len(rows)), table, limit, room)
+        return model.learn(rows, class_numbers)

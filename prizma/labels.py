@@ -48,15 +48,32 @@ def class_table(labels: ArrayLike) -> NDArray[Any]:
     return classes
 
 
-def label_indices(y: ArrayLike, rows: int, classes: NDArray[Any], unlabelled: int) -> Labels:
-    where, labels = _present(checked_labels(y, rows))
-    found = np.searchsorted(classes, labels).clip(max=len(classes) - 1)
-    strangers = labels[classes[found] != labels]
-    if len(strangers):
-        raise DataError(
-            f"label {strangers[:1].tolist()[0]!r} is not among the classes {classes.tolist()}: "
-            "name every class in classes= on the first call to partial_fit"
-        )
-    indices = np.full(rows, unlabelled, np.int16)
-    indices[where] = found
-    return indices
+def with_newcomers(classes: NDArray[Any], labels: NDArray[Any], room: int) -> NDArray[Any]:
+    """`classes`, and then any other labels in the order in which they first appear."""
+    known = set(classes.tolist())
+    strangers = np.array([label for label in dict.fromkeys(labels.tolist()) if label not in known])
+    if not len(strangers):
+        return classes
+    stranger = f"label {strangers.tolist()[0]!r} is not among the classes {classes.tolist()}"
+    if len(classes) + len(strangers) > room:
+        raise DataError(f"{stranger}: name every class in classes= on the first call to partial_fit")
+    if (strangers.dtype.kind == "U") != (classes.dtype.kind == "U"):
+        raise DataError(f"{stranger}, and text and numbers cannot be mixed")
+    class_table(strangers)  # refuses fractions
+    return np.concatenate([classes, strangers])
+
+
+def numbered(labels: NDArray[Any], classes: NDArray[Any], room: int, unlabelled: int) -> tuple[Labels, NDArray[Any]]:
+    """Each label's class number, and the classes, which grow up to `room` to take labels that are new."""
+    where, present = _present(labels)
+    order = classes.argsort()
+    found = order.take(classes.searchsorted(present, sorter=order), mode="clip")
+    if np.count_nonzero(classes[found] != present):
+        classes = with_newcomers(classes, present, room)
+        number = {name: at for at, name in enumerate(classes.tolist())}
+        found = np.array([number[label] for label in present.tolist()], np.intp)
+    if len(present) == len(labels):
+        return found.astype(np.int16), classes
+    numbers = np.full(len(labels), unlabelled, np.int16)
+    numbers[where] = found
+    return numbers, classes

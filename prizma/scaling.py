@@ -25,6 +25,11 @@ _SKEW = 1.0
 Floats = NDArray[np.float64]
 
 
+def calibration_step(rows: int) -> int:
+    """Calibration looks at one row in this many."""
+    return ceil_div(rows, _MOST_ROWS)
+
+
 @dataclass(frozen=True)
 class Scaling:
     """The host sends `round((value - origin) / resolution)`, and the core maps `centre` to 0 and a `unit` to 1.
@@ -38,7 +43,7 @@ class Scaling:
 
     @classmethod
     def calibrate(cls, config: Config, rows: NDArray[Any]) -> Scaling:
-        rows = rows[:: ceil_div(len(rows), _MOST_ROWS)].astype(float)
+        rows = rows[:: calibration_step(len(rows))].astype(float)
         lowest, highest = rows.min(axis=0), rows.max(axis=0)
         half_range = highest / 2 - lowest / 2
         varies = half_range > 0
