@@ -27,6 +27,8 @@ class Activity(NamedTuple):
     latents: Words
     energies: Words
     volumes: Words  # the part of each energy that the precisions add
+    short_errors: Words  # for the shortcut, with the inputs as one more row
+    totals: Words  # and its latest sums
 
 
 @kernel
@@ -60,6 +62,16 @@ def explain(rule: Rule, state: State, expert: int, first: int, activity: Activit
 
 
 @kernel
+def set_energy(rule: Rule, patterns: Patterns, state: State, expert: int, squares: int, activity: Activity) -> None:
+    """`squares` is the sum over the errors that the last stage left."""
+    latents, precisions, volume = activity.latents[expert], state.precision[expert], 0
+    for unit in range(rule.latents):
+        squares += (latents[unit] * latents[unit]) >> precisions[unit]
+        volume += patterns.volume[uint64(precisions[unit])]
+    activity.energies[expert], activity.volumes[expert] = log2(rule.energy_floor + squares) + volume, volume
+
+
+@kernel
 def measure(rule: Rule, patterns: Patterns, state: State, row: Words, experts: Words, activity: Activity) -> int:
     """The energies of `experts` on `row`. Returns how many values saturated."""
     for expert in experts:
@@ -72,10 +84,5 @@ def measure(rule: Rule, patterns: Patterns, state: State, row: Words, experts: W
         for expert in experts:
             saturations += explain(rule, state, expert, first, activity)
     for expert in experts:
-        errors, latents, precisions = activity.errors[expert], activity.latents[expert], state.precision[expert]
-        squares, volume = rule.energy_floor + dot(errors, errors), 0
-        for unit in range(rule.latents):
-            squares += (latents[unit] * latents[unit]) >> precisions[unit]
-            volume += patterns.volume[uint64(precisions[unit])]
-        activity.energies[expert], activity.volumes[expert] = log2(squares) + volume, volume
+        set_energy(rule, patterns, state, expert, dot(activity.errors[expert], activity.errors[expert]), activity)
     return saturations

@@ -62,6 +62,15 @@ def best_expert(rule: Rule, state: State, energies: Words) -> int:
 
 
 @kernel
+def class_support(rule: Rule, state: State, energies: Words, support: Words) -> None:
+    """Raise each class's `support` to the negated least bid of its experts."""
+    for expert in range(rule.experts):
+        if state.role[expert] > Role.CHALLENGER:
+            group = expert // rule.group_size
+            support[group] = max(support[group], -bid_of(state, expert, energies))
+
+
+@kernel
 def _handicap(state: State, group: int, expert: int) -> int:
     if expert == state.last_winner[group]:
         state.absence[expert] = max(0, state.absence[expert] - constants.ABSENCE_REFUND)

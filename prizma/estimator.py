@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import math
 import numbers
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -90,6 +89,10 @@ class PrizmaClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Changes no state, and a row's answer depends on no other row."""
         model = self._fitted
         return model.classes.take(model.named(self.process(X)))
+
+    def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
+        """A column for each of `classes_`. The host works them out from the core's state."""
+        return self._fitted.probabilities(self._checked_rows(X))
 
     def novelty_score(self, X: ArrayLike) -> NDArray[np.float64]:
         """How many octaves each row's energy lies above what its best expert is used to. Higher is stranger."""
@@ -217,7 +220,7 @@ class PrizmaClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             and X.shape[1:] == (self.n_features_in_,)
             and len(X)
             and not hasattr(self, "feature_names_in_")
-            and (X.dtype.kind != "f" or (math.isfinite(X.min()) and math.isfinite(X.max())))
+            and (X.dtype.kind != "f" or np.count_nonzero(np.isfinite(X)) == X.size)
         ):
             return X
         return np.asarray(validate_data(self, X, reset=False))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 
 from prizma.backends import open_backend
 from prizma.checkpoint import Checkpoint
+from prizma.confidence import probabilities
 from prizma.config import Config
 from prizma.frames import Labels, Results
 from prizma.golden_model import pool
+from prizma.scaling import Floats
 from prizma.settings import read_settings, setting_words
 from prizma.state import State
 
@@ -57,7 +59,8 @@ class Model:
         answers = []
         for part in self._parts(rows):
             results, saturations = self._core.process(self.scaling.encode(rows[part]), labels[part])
-            self.saturations = self.saturations.plus(saturations)
+            if any(saturations):
+                self.saturations = self.saturations.plus(saturations)
             self.pool_full = self.pool_full or bool(np.count_nonzero(results["full"]))
             answers.append(results)
         return _joined(answers)
@@ -67,15 +70,25 @@ class Model:
         parts = self._parts(rows)
         return _joined([self._core.process(self.scaling.encode(rows[part]), unlabelled[part])[0] for part in parts])
 
+    def probabilities(self, rows: NDArray[Any]) -> Floats:
+        from prizma.golden_model.core import GoldenCore  # A run on a board has no need of Numba.
+
+        # A core gives only its answer, so the golden model stands in for it.
+        core = self._core if isinstance(self._core, GoldenCore) else GoldenCore(self.config, self._core.read_state())
+        support = np.concatenate([core.support(self.scaling.encode(rows[part])) for part in self._parts(rows)])
+        # As in `named`, the first class answers for those that have never been seen.
+        support[:, 0] = np.delete(support, slice(1, len(self.classes)), axis=1).max(axis=1)
+        return probabilities(self.config, support[:, : len(self.classes)])
+
     def named(self, results: Results) -> Labels:
         """Each answer as an index into `classes`."""
         answers = results["label"]
         # A head can name a class that the config has room for but that has never been seen.
         return answers if len(self.classes) == self.config.classes else answers * (answers < len(self.classes))
 
-    def _parts(self, rows: NDArray[Any]) -> Iterator[slice]:
+    def _parts(self, rows: NDArray[Any]) -> list[slice]:
         size = _WORDS_PER_CALL // self.config.features
-        return (slice(start, start + size) for start in range(0, len(rows), size))
+        return [slice(start, start + size) for start in range(0, len(rows), size)]
 
     def state(self) -> State:
         return self._core.read_state().copy()

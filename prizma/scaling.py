@@ -21,6 +21,7 @@ _NEAR_ZERO = 8  # units
 _MOST_ROWS = 20_000
 _TAIL = 0.002
 _SKEW = 1.0
+_LOWEST, _HIGHEST = float(RAW.lowest), float(RAW.highest)
 
 Floats = NDArray[np.float64]
 
@@ -75,11 +76,21 @@ class Scaling:
     def origin(self) -> Floats:
         return np.where(np.abs(self.centre) / _NEAR_ZERO < self.unit, 0.0, self.centre)
 
+    @cached_property
+    def _single_resolution(self) -> NDArray[np.float32] | None:
+        """Dividing by a power of two is exact, so with no origin to subtract, single precision gives the same words."""
+        fits = not self.origin.any() and (np.abs(np.log2(self.resolution)) < 100).all()
+        return self.resolution.astype(np.float32) if fits else None
+
     def encode(self, rows: NDArray[Any]) -> RawRows:
         with np.errstate(over="ignore"):  # Values that far out are clipped next.
-            words = np.subtract(rows, self.origin, order="C")
-            words /= self.resolution
-        return np.asarray(np.rint(words, out=words).clip(RAW.lowest, RAW.highest, out=words), np.int16)
+            if self._single_resolution is not None and np.can_cast(rows.dtype, np.float32):
+                words = rows.astype(np.float32, order="C")
+                words /= self._single_resolution
+            else:
+                words = np.subtract(rows, self.origin, order="C")
+                words /= self.resolution
+        return np.asarray(np.rint(words, out=words).clip(_LOWEST, _HIGHEST, out=words), np.int16)
 
     def install(self, config: Config, state: State) -> None:
         """Set the front end's gains and offsets."""

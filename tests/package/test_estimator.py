@@ -8,7 +8,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import BY_CLASS, same_state
 
-from prizma import PrizmaClassifier
+from prizma import Config, PrizmaClassifier
 
 RANDOM = np.random.default_rng(0)
 Y = RANDOM.integers(3, size=600)
@@ -118,3 +118,45 @@ def test_both_back_ends_give_the_same_bits():
     assert np.array_equal(golden.process(X[300:], Y[300:]), rtl.process(X[300:], Y[300:]))
     assert same_state(golden.state_, rtl.state_)
     assert golden.saturations_ == rtl.saturations_
+
+
+@pytest.mark.parametrize("preset", ["sensor", "paper"])
+def test_probabilities_agree_with_the_answers(preset):
+    config = Config.preset(preset, features=5, classes=5)
+    model = PrizmaClassifier(config=config).calibrate(X).partial_fit(X[:1], [None], classes=range(3))
+    for _ in range(2):  # before and after learning
+        probabilities = model.predict_proba(X)
+        assert np.array_equal(probabilities.argmax(axis=1), model.predict(X))
+        assert np.allclose(probabilities.sum(axis=1), 1)
+        model.partial_fit(X, Y)
+    assert probabilities[np.arange(len(Y)), Y].mean() > 0.8
+
+
+def test_a_class_first_seen_in_mid_stream():
+    names, order = np.array(["rest", "wave", "clench"])[Y], np.argsort(Y == 2, kind="stable")
+    late, named = (PrizmaClassifier(config=BY_CLASS).calibrate(X) for _ in range(2))
+    late.partial_fit(X[Y < 2], names[Y < 2])
+    for labels, message in ([7], "cannot be mixed"), (["a", "b"], "label 'a' is not among"):
+        with pytest.raises(ValueError, match=message):
+            late.partial_fit(X[: len(labels)], labels)
+    with pytest.raises(ValueError, match="label 'clench' is not among"):
+        late.partial_fit(X, names, classes=["rest", "wave"])
+    late.partial_fit(X[Y == 2], names[Y == 2])
+    assert late.classes_.tolist() == ["rest", "wave", "clench"]
+    assert same_state(late.state_, named.partial_fit(X[order], Y[order], classes=range(3)).state_)
+    assert late.score(X, names) > 0.97
+
+
+def test_later_classes_must_hold_the_earlier_ones():
+    model = PrizmaClassifier(config=BY_CLASS).partial_fit(X[Y > 0], Y[Y > 0])
+    for classes in [0, 1], range(4):
+        with pytest.raises(ValueError, match="classes differ"):
+            model.partial_fit(X[Y == 1], Y[Y == 1], classes=classes)
+    assert model.partial_fit(X, Y, classes=range(3)).classes_.tolist() == [1, 2, 0]
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.float16, np.float32])
+def test_narrow_types_encode_as_doubles_do(dtype):
+    rows = (np.abs(X) * 17).astype(dtype)
+    scaling = PrizmaClassifier().calibrate(rows[:50] / 7).scaling_
+    assert np.array_equal(scaling.encode(rows), scaling.encode(rows.astype(float)))
