@@ -134,16 +134,25 @@ def _resumed(saved: Checkpoint, recordings: Recordings) -> Checkpoint:
     return replace(saved, classes=classes)
 
 
+def _check_plausible(classes: list[Any], recordings: Recordings) -> None:
+    """Of labels from a column that the user did not choose."""
+    source, rows = recordings.label_source, recordings.train.rows
+    if len(classes) == 1:
+        raise DataError(
+            f"every label in {source} is {classes[0]!r}: use --label if they are elsewhere, "
+            "or a --config with room for the classes to come"
+        )
+    if len(classes) > max(20, rows / 2):
+        raise DataError(f"{source} has {len(classes)} labels in {rows} rows: confirm or correct that with --label")
+
+
 def _fresh(arguments: argparse.Namespace, recordings: Recordings) -> Checkpoint:
     from prizma.checkpoint import Checkpoint, Parameters
     from prizma.scaling import Scaling, calibration_step
 
     classes, seed = recordings.classes()[0], arguments.seed or 0
-    if len(classes) == 1 and not arguments.label and not arguments.config:
-        raise DataError(
-            f"every label in {recordings.label_source} is {classes.item()!r}: use --label if they are elsewhere, "
-            "or a --config with room for the classes to come"
-        )
+    if not arguments.label and not arguments.config:
+        _check_plausible(classes.tolist(), recordings)
     config = chosen_config(arguments, features=recordings.features, classes=max(2, len(classes)))
     _check_room(len(classes), config.classes, "the config")
     scaling = Scaling.calibrate(config, recordings.sample(calibration_step(recordings.train.rows)))

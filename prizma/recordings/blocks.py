@@ -13,6 +13,7 @@ from prizma.config import Config
 from prizma.errors import DataError
 
 WORDS_IN_A_BLOCK = 1 << 18
+MISSING = frozenset({"na", "n/a", "#n/a", "nan", "null", "none", "?", "-"})  # as programs spell a gap
 MAX_FEATURES = Config.highest("features")
 
 

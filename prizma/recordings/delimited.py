@@ -6,10 +6,10 @@ import itertools
 import math
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, TextIO
 
 import numpy as np
-from numpy.typing import NDArray
 
 from prizma.errors import DataError
 from prizma.recordings.blocks import Block, Column, Hints
@@ -20,6 +20,9 @@ _HEAD_LINES = 100
 _LONGEST_LINE = 1 << 20
 _CHARACTERS_IN_A_BLOCK = 1 << 20
 _SWAP_MARKS = str.maketrans(",.", ".,")
+# A point needs no search unless semicolons divide the cells, and a comma none unless it may be inside a number.
+_COMMA = re.compile(r",\d")
+_SIGNS_OF_A_MARK = {",": re.compile(r'"[ +-]*\d*,\d[^",\n]*"'), ";": re.compile(r"[.,]\d")}
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -83,12 +86,7 @@ class _Table:
         self._columns, self._features, self._delimiter = columns, columns.features, delimiter
         self._decimal = decimal  # None until a number shows it
         self._names = columns.names and tuple(columns.names[at] for at in self._features)
-        # A field for each run of features, since NumPy is slow to gather thousands of single ones.
-        numeric, fields = set(self._features), list[Any]()
-        for is_feature, run in itertools.groupby(range(columns.width), numeric.__contains__):
-            places = list(run)
-            fields += [(f"run {places[0]}", float, (len(places),))] if is_feature else [(str(at), "O") for at in places]
-        self._record, self._runs = np.dtype(fields), [name for name, *_ in fields if name.startswith("run")]
+        self._whole_numbers = True  # so far
 
     def parse(self, text: list[str], number: int) -> Iterator[Block]:
         """`number` is that of the first line."""
@@ -96,22 +94,35 @@ class _Table:
         lines = [line for line in text if line.lstrip(blank) or line.count('"') % 2]
         if not lines:
             return
-        # Where commas divide the cells, or in a file of whole numbers, there is no decimal mark to look for.
-        marks = {",": '"', ";": ".,"}.get(self._delimiter, ",")
-        if self._decimal is None and any(mark in "".join(lines) for mark in marks):
+        if self._decimal is None and _SIGNS_OF_A_MARK.get(self._delimiter, _COMMA).search("".join(lines)):
             self._decimal = self._find_decimal(text, number)
         try:
             yield self._block(lines)
         except ValueError as error:
             raise DataError(self._find_fault(text, number) or f"in the rows from {number} on: {error}") from None
 
+    def _record(self, number: type) -> np.dtype[Any]:
+        """A field for each run of features, since NumPy is slow to gather thousands of single ones."""
+        fields: list[Any] = []
+        for is_feature, run in itertools.groupby(range(self._columns.width), set(self._features).__contains__):
+            places = list(run)
+            fields += (
+                [(f"run {places[0]}", number, (len(places),))] if is_feature else [(str(at), "O") for at in places]
+            )
+        return np.dtype(fields)
+
     def _block(self, lines: list[str]) -> Block:
         swap, columns = _SWAP_MARKS if self._decimal == "," else {}, self._columns
         if swap:
             lines = "".join(lines).translate(swap).split("\n")
         delimiter = None if self._delimiter == " " else self._delimiter.translate(swap)
-        records = np.loadtxt(lines, self._record, comments=None, delimiter=delimiter, quotechar='"', ndmin=1)
-        features: NDArray[np.float64] = np.concatenate([records[run] for run in self._runs], axis=1)
+        load = partial(np.loadtxt, lines, comments=None, delimiter=delimiter, quotechar='"', ndmin=1)
+        records: Any
+        try:
+            records = load(self._record(np.int64 if self._whole_numbers else float))  # Integers parse far sooner.
+        except ValueError:
+            records, self._whole_numbers = load(self._record(float)), False
+        features = np.concatenate([records[name] for name in records.dtype.names if name.startswith("run")], 1)
         if not np.isfinite(features).all() or any("".join(records[str(at)]).strip() for at in columns.empty):
             raise ValueError("a cell is not a finite number")
 

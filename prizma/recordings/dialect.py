@@ -9,6 +9,7 @@ from statistics import median_high
 from typing import NamedTuple
 
 from prizma.errors import DataError
+from prizma.recordings.blocks import MISSING
 
 _DELIMITERS = "\t;|, "  # A tie goes to the first.
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d+|\.)?|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
@@ -77,7 +78,7 @@ def has_header(lines: list[Line], names: Iterable[str]) -> bool:
         if cell and (column := [cells[at] for cells in below if cells[at:] and cells[at]])
         if 2 * sum(map(is_number, column)) > len(column)
     ]
-    numbers = [cell for cell in over_numbers if is_number(cell)]
+    numbers = [cell for cell in over_numbers if is_number(cell) or cell.lower() in MISSING]
     if len(numbers) > 3 and any(numbers == [str(start + at) for at in range(len(numbers))] for start in (0, 1)):
         raise DataError(f"row {lines[0].number} could be a header or data: say which with --header yes or --header no")
     # A few words among numbers are bad cells in a row of data, and are reported as such.

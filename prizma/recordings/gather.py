@@ -18,14 +18,13 @@ from numpy.typing import NDArray
 from prizma.config import Config
 from prizma.errors import DataError
 from prizma.recordings.arrays import is_idx, read_idx, read_npz
-from prizma.recordings.blocks import Block, Hints, check_width, positions
+from prizma.recordings.blocks import MISSING, Block, Hints, check_width, positions
 from prizma.recordings.delimited import TableReader
 from prizma.recordings.libsvm import is_libsvm, read_libsvm
 from prizma.recordings.names import NONE, Names, is_fraction, is_whole, tidy
 from prizma.recordings.spool import Coded, Spool
 
 MAX_DOMAINS = 1024
-_MISSING = frozenset({"na", "n/a", "#n/a", "nan", "null", "none", "?", "-"})
 
 
 def _opened(path: Path) -> Any:
@@ -139,7 +138,7 @@ class Recordings:
         except DataError as error:
             raise DataError(f"{error}. {advice}") from None
         words = [name for name in self.labels.seen if not is_whole(name)]
-        if 0 < len(words) < len(self.labels.seen) and _MISSING.issuperset(map(str.lower, words)):
+        if 0 < len(words) < len(self.labels.seen) and MISSING.issuperset(map(str.lower, words)):
             raise DataError(f"{words[0]!r} stands among numbered labels: leave the cell empty if a row has no label")
         return labels, self.domains.codes(block.domains) if block.domains else np.full_like(labels, NONE)
 

@@ -9,6 +9,7 @@ from decimal import Decimal
 import numpy as np
 from numpy.typing import NDArray
 
+from prizma.checkpoint import MAX_NAME
 from prizma.errors import DataError
 from prizma.recordings.blocks import Column
 
@@ -34,6 +35,10 @@ def tidy(spelling: str) -> str:
     return name
 
 
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
+
+
 class Names:
     """Each name's code is its place in `seen`."""
 
@@ -54,12 +59,14 @@ class Names:
     def _code(self, name: str) -> int:
         if name in self._codes:
             return self._codes[name]
-        alike = self._folded.get(name.casefold())
+        if "\0" in name or len(name) > MAX_NAME:
+            raise DataError(f"{self._kind} must be text of at most {MAX_NAME:,} characters, not {name[:40]!r}")
+        alike = self._folded.get(_folded(name))
         if alike is not None and self._case == "ignore":
             return alike
         if alike is not None and self._case is None:
             raise DataError(
-                f"the {self._kind} {self.seen[alike]!r} and {name!r} differ only in letter case: "
+                f"the {self._kind} {self.seen[alike]!r} and {name!r} differ only in case or a full stop: "
                 "pass --label-case ignore if they are one, or --label-case keep if they are two"
             )
         if len(self.seen) == self._limit:
@@ -67,6 +74,6 @@ class Names:
         return self.add(name)
 
     def add(self, name: str) -> int:
-        self._codes[name] = self._folded[name.casefold()] = len(self.seen)
+        self._codes[name] = self._folded[_folded(name)] = len(self.seen)
         self.seen.append(name)
         return self._codes[name]

@@ -110,6 +110,14 @@ def test_tables_as_people_save_them(run, put, form):
     assert_as_the_estimator(run, put("a.csv", form(table())), "--test", put("b.csv", form(table(TEST))))
 
 
+def test_fractions_that_start_after_many_whole_numbers(run, put):
+    content = "1;-2;a\n3;4;b\n5;6;b\n" * 60_001 + "2,5;1;a\n"
+    run(put("a.csv", content), "--preset", "tiny", "--save", "model")
+    rows, labels = np.array([[1, -2], [3, 4], [5, 6]] * 60_001 + [[2.5, 1]]), ["a", "b", "b"] * 60_001 + ["a"]
+    assert same_state(Checkpoint.load("model").state, PrizmaClassifier("tiny").fit(rows, labels).state_)
+    assert "row 180005, column 2: 'x'" in run(put("a.csv", content + "1;x;b\n"), fails=True)
+
+
 def test_test_columns_in_another_order_and_case(run, put):
     assert_as_the_estimator(run, "train.csv", "--test", put("b.csv", text(row[::-1] for row in table(TEST)).upper()))
 
@@ -204,7 +212,8 @@ BAD = [
     (with_cell('"1', row=299, column=-1), "not closed"),
     (text(table(labels=np.array(["rest", "Rest", "x"])[Y])), "--label-case"),
     (text(table(labels=np.arange(400))), "more than 256 labels"),
-    (text(table(labels=Y * 0)), "every label in column 6"),
+    (text(table(labels=np.array(["rest", "rest.", "x"])[Y])), "a full stop"),
+    (text([["NA"] * 5 + ["1"], *table()[1:]]), "row 1, column 1: 'NA' is not a number"),
     ("a;b;c\n1.234;2;x\n5;6;y\n", "'1.234' could be a fraction or thousands"),
     ("a;b;c\n1,5;2;x\n1.500;6;y\n", "row 3, column 1 ('a'): '1.500' does not have the file's decimal mark"),
     (text([list("012345"), *table()[1:]]), "--header"),
@@ -226,8 +235,7 @@ BAD = [
 @pytest.mark.parametrize(("content", "cause"), BAD, ids=[cause for _, cause in BAD])
 def test_bad_files_are_named_and_nothing_is_lost(run, put, folder, content, cause):
     message = run(put("bad", content), "--save", put("model", "old"), "--predictions", "out.csv", fails=True)
-    assert cause in message
-    assert "bad: " in message or "every label" in cause
+    assert cause in message.partition("prizma: bad: ")[2]
     assert (folder / "model").read_text() == "old"
     assert {path.name for path in folder.iterdir()} == {"bad", "model", "test.csv", "train.csv"}
 
@@ -243,6 +251,8 @@ def test_options_settle_what_is_unclear(run, put):
 
 def test_bad_arguments(run, put):
     assert "did you mean 'gesture'" in run("train.csv", "--label", "gestur", fails=True)
+    assert "every label in column 6" in run(put("a.csv", text(table(labels=Y * 0))), fails=True)
+    assert "200 labels in 300 rows" in run(put("a.csv", text(table(labels=np.arange(400) % 200))), fails=True)
     assert "count from 1" in run("train.csv", "--label", "0", fails=True)
     assert "would overwrite" in run("train.csv", "--predictions", "./train.csv", fails=True)
     assert "would overwrite" in run("train.csv", "--predictions", "out", "--save", "out", fails=True)

@@ -14,7 +14,10 @@ CHANGES = {
     "conflict_limit": 1,
     "head_rate_shift": 2,
 }
-_, ROWS, NUMBERS = eventful_rows(BY_DOMAIN, 0, 16000)  # long enough for heads to age
+_, ROWS, NUMBERS = eventful_rows(BY_DOMAIN, 0)
+# Then a few rows until a head is old and sure of them, and the same rows with other labels.
+AGAIN = np.tile(np.flatnonzero(NUMBERS < 3)[:6], 500)
+ROWS, NUMBERS = np.r_[ROWS, ROWS[AGAIN], ROWS[AGAIN]], np.r_[NUMBERS, NUMBERS[AGAIN], (NUMBERS[AGAIN] + 1) % 3]
 LABELS = np.where(BY_DOMAIN.classes > NUMBERS, NUMBERS, None)
 
 
