@@ -30,22 +30,39 @@ PRESETS = {
             "experts": 7,
             "latents": 8,
             "stage_latents": 8,
-            "hidden": 40,
+            "hidden": 32,
             "granularity": "domain",
             "scaling": "linear",
-            "input_bits": 12,
+            "input_bits": 10,
+            "input_fraction": 6,
+            "weight_bits": 12,
+            "weight_fraction": 11,
+            "step_bits": 12,
+            "head_bits": 13,
             "noise_shift": 3,
             "memory_shift": 8,
             "probation_rows": 768,
             "alarm_slack": 0.0,
             "plasticity_window": True,
             "load_balancing": True,
-            "lanes": 3,
-            "head_lanes": 10,
+            "lanes": 5,
+            "head_lanes": 8,
         }
     ),
     "image": Preset(
-        {**_IMAGE, "experts": 10, "latents": 10, "weight_bits": 16, "weight_fraction": 16, "lanes": 6}, (1, 4)
+        {
+            **_IMAGE,
+            "experts": 10,
+            "latents": 10,
+            "stage_latents": 2,
+            "input_bits": 8,
+            "input_fraction": 5,
+            "weight_bits": 12,
+            "weight_fraction": 13,
+            "step_bits": 12,
+            "lanes": 8,
+        },
+        (1, 4),
     ),
     "image-domains": Preset(
         {**_IMAGE, "experts": 60, "latents": 3, "weight_bits": 10, "weight_fraction": 11, "lanes": 16}, (2, 6)
@@ -60,7 +77,7 @@ PRESETS = {
             "scaling": "linear",
             "input_bits": 9,
             "input_fraction": 5,
-            "weight_bits": 12,
+            "weight_bits": 11,
             "weight_fraction": 10,
             "step_bits": 14,
             "update_delay": 1,
@@ -91,7 +108,7 @@ def preset_values(name: str, overrides: dict[str, Any]) -> dict[str, Any]:
     else:
         # With nearly as many latents as features, a learned encoder tends to the identity, which recognises anything.
         limit("latents", values["features"] * 3 // 4)
-    limit("stage_latents", values["latents"])
+    limit("stage_latents", 1 if values.get("encoder") == "fixed" else values["latents"])
     limit("lanes", values["features"])
     limit("head_lanes", values.get("hidden", 0))
     return values

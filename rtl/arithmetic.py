@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from amaranth import Cat, Const, Module, Mux, signed
+from amaranth import Cat, Const, Module, Mux, Value, signed
 
 from prizma.fixed_point import tables
 from prizma.fixed_point.formats import DITHER_BITS
@@ -28,8 +28,21 @@ def saturate(value: Any, bits: int) -> Any:
     return Mux(overflows(value, bits), limit, value[:bits]).as_signed()
 
 
+def at_least(value: Any, bound: int) -> Any:
+    """`value >= bound` in gates, which for a constant are far fewer than the carry chain that Yosys would use."""
+    value = Value.cast(value)
+    if value.shape().signed:
+        value, bound = Cat(value[:-1], ~value[-1]), bound + (1 << len(value) - 1)
+    if not 0 < bound < 1 << len(value):
+        return Const(bound <= 0, 1)
+    reached: Any = Const(1)
+    for place in range(len(value)):
+        reached = value[place] & reached if bound >> place & 1 else value[place] | reached
+    return reached
+
+
 def clamp(value: Any, lowest: int, highest: int) -> Any:
-    return Mux(value < lowest, lowest, Mux(value > highest, highest, value))
+    return Mux(at_least(value, lowest), Mux(at_least(value, highest), highest, value), lowest)
 
 
 def scale_dither(dither: Any, shift: int) -> Any:
@@ -48,7 +61,7 @@ def bit_length(value: Any, offset: int = 0) -> Any:
 def edges_passed(value: Any, edges: Sequence[int]) -> Any:
     passed: Any = Const(0, range(len(edges) + 1))
     for count, edge in enumerate(edges, start=1):
-        passed = Mux(value >= edge, count, passed)
+        passed = Mux(at_least(value, edge), count, passed)
     return passed
 
 

@@ -47,7 +47,8 @@ class FrontEnd(wiring.Component):
 
     def __init__(self, config: Config, parts: Parts) -> None:
         self._config, self._rule = config, derive(config)
-        self._settings = parts.state.table("gain", "offset", *["curved"] * self._rule.curves)
+        self._gains = parts.state.table("gain")
+        self._settings = parts.state.table("offset", *["curved"] * self._rule.curves)
         self._multiply = parts.multiplier(RAW.bits, RAW.bits)
         self._root = Root(parts) if self._rule.curves else None
         self._exact_time = 1 + MULTIPLY_LATENCY + 1 + (Root.latency + 2) * self._rule.curves
@@ -66,21 +67,22 @@ class FrontEnd(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.settings = settings = self._settings
+        m.submodules.gains, m.submodules.settings = gains, settings = self._gains, self._settings
         config, sink = self._config, self.sink
         feature, under_way = Signal(range(config.features)), Signal()
         taken, last = sink.valid & sink.ready, self.last
         m.d.comb += [
             sink.ready.eq(under_way | self.room),
             self.begun.eq(taken & ~under_way),
-            settings.read_address.eq(feature),
+            gains.read_address.eq(feature),
+            settings.read_address.eq(register(m, feature)),
         ]
         with m.If(taken):
             m.d.sync += [feature.eq(Mux(last, 0, feature + 1)), under_way.eq(~last)]
             m.d.sync += last.eq(config.features == 1 or feature == config.features - 2)
 
         raw = register(m, sink.payload.value)
-        exact = self._scale(m, raw, settings.read_data)
+        exact = self._scale(m, raw, gains.read_data.gain, settings.read_data)
         at_limit = delay(m, (raw == RAW.lowest) | (raw == RAW.highest), self._exact_time - 1)
         valid = delay_strobe(m, taken, self._exact_time)
         m.d.sync += self.saturations.eq(valid & (at_limit | overflows(exact, config.input_bits)))
@@ -89,16 +91,16 @@ class FrontEnd(wiring.Component):
         m.d.comb += self.label.eq(carry(m, taken & last, sink.payload.label, self.latency, config.features, 1))
         return m
 
-    def _scale(self, m: Module, raw: Any, setting: Any) -> Any:
+    def _scale(self, m: Module, raw: Any, gain: Any, setting: Any) -> Any:
         # With a half below the negated offset, one addition both rounds and subtracts.
         half = Const(1 << GAIN_FRACTION - 1, GAIN_FRACTION)
-        addend = register(m, Cat(half, -register(m, setting.offset)).as_signed())
-        exact = register(m, (self._multiply(m, raw, setting.gain) + addend).shift_right(GAIN_FRACTION))
+        addend = register(m, Cat(half, -setting.offset).as_signed())
+        exact = register(m, (self._multiply(m, raw, gain) + addend).shift_right(GAIN_FRACTION))
         if not self._root:
             return exact
         size = self._root(m, register(m, abs(exact)).shift_left(self._rule.root_shift))
-        straight, curved = delay(m, exact, Root.latency + 1), delay(m, setting.curved, self._exact_time - 2)
-        return register(m, Mux(curved, Mux(straight < 0, -size, size), straight))
+        straight, curved = delay(m, exact, Root.latency + 1), delay(m, setting.curved, self._exact_time - 3)
+        return register(m, Mux(curved, Mux(straight[-1], -size, size), straight))
 
     def _pack(self, m: Module, value: Any, valid: Any, last: Any) -> None:
         """Gather values into chunks. Lanes past the row's end are zero."""

@@ -16,6 +16,7 @@ from amaranth.lib.wiring import In, Out
 
 from prizma import rule as constants
 from prizma.config import Config
+from prizma.rtl.arithmetic import at_least
 from prizma.rtl.energy import measurement_signature
 from prizma.rtl.link import chunks_of
 from prizma.rtl.parts import Parts
@@ -26,7 +27,7 @@ from prizma.rule import Role, derive
 from prizma.state import ENERGY, SURPRISE
 
 _BID = signed(SURPRISE.bits + 2)
-_LONGEST_HOLD = 10  # of a ticket: enough for the phase detector to need no copy of a job
+_LONGEST_HOLD = 11  # of a ticket: enough for the phase detector to need no copy of a job
 
 
 def contest_layout(config: Config, experts: Store, groups: Store) -> data.StructLayout:
@@ -125,7 +126,7 @@ class Gate(wiring.Component):
         level = record.level[constants.LEVEL_SHIFT :]
         surprise = register(m, later(m, energy, 1, holds) - level, shape_of(SURPRISE))
         usual = register(m, times(record.spread[constants.LEVEL_SHIFT :], constants.NOVELTY_SPREADS))
-        young = register(m, (record.age < rule.young_rows) & (record.role <= Role.ACTIVE))
+        young = register(m, ~at_least(record.age, rule.young_rows) & (record.role <= Role.ACTIVE))
 
         # Cycle 2: the bid.
         size = Mux(surprise[-1], ~surprise[:-1], surprise[:-1])
@@ -144,12 +145,13 @@ class Gate(wiring.Component):
             entrant.novel.eq(register(m, later(m, surprise, 1, briefly) > unusual)),
             entrant.young.eq(later(m, young, 2, holds)),
         ]
-        group, competing = later(m, group, 4, holds), delay_strobe(m, competes, 4)
+        group, group_record = later(m, group, 4, holds), later(m, group_record, 3, holds)
+        competing = delay_strobe(m, competes, 4)
         eligible = delay_strobe(m, delay_strobe(m, valid, 1) & (record.role > Role.CHALLENGER), 3)
         best_bid = later(m, bid, 1, max(1, holds - 2))
         self._answer(m, delay_strobe(m, valid & (index == 0), 4), eligible, entrant, best_bid, group)
         with m.If(competing):
-            m.d.sync += [self.contest.group.eq(group), self.contest.group_record.eq(later(m, group_record, 3, holds))]
+            m.d.sync += [self.contest.group.eq(group), self.contest.group_record.eq(group_record)]
         first: Any = Const(1)
         if self._absences:
             first, bid = (

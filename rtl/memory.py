@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 
-from amaranth import Array, Cat, Const, Module, Value
+from amaranth import Array, Cat, Const, Instance, Module, Signal, Value
 from amaranth.lib.memory import Memory
 
 from prizma.fixed_point.formats import ceil_div, ceil_log2
 from prizma.rtl.pipeline import delay, register
 from prizma.rtl.primitives import BlockShape, Primitives
 
-_MOST_FLIP_FLOPS = 80
+_MOST_FLIP_FLOPS = 20
 _DEEPEST_LUT_RAM = {1: 128, 2: 16}  # by latency: a block is slow without its output register
 
 
@@ -46,7 +46,7 @@ class Ram:
         if primitives.has_lut_ram:
             in_block = depth > _DEEPEST_LUT_RAM[latency]
         else:
-            in_block = depth > 2 and depth * sum(lanes) > _MOST_FLIP_FLOPS
+            in_block = depth > 1 and depth * sum(lanes) > _MOST_FLIP_FLOPS
         if in_block and primitives.block_shapes:
             self._shape = min(
                 primitives.block_shapes, key=lambda each: (self._blocks(each), ceil_div(depth, each.depth))
@@ -114,3 +114,18 @@ class Ram:
         m.d.comb += port.addr.eq(read_address)
         word = Cat(port.data[at * size : at * size + unit.bits] for at, unit in enumerate(units))
         return register(m, word) if self.latency == 2 else word
+
+
+class SinglePortRam:
+    """Reads or writes one word on each cycle. Where a part has large RAMs of this kind, it spares the blocks."""
+
+    def __init__(self, depth: int, storage: Ram | Callable[..., Instance]) -> None:
+        self.depth, self._storage = depth, storage
+
+    def __call__(self, m: Module, address: Any, writing: Any, data: Any) -> Any:
+        """The word at `address` one cycle later, unless it was written."""
+        if isinstance(self._storage, Ram):
+            return self._storage(m, address, Write(address, data, writing))
+        word = Signal(16)
+        m.submodules += self._storage(address, writing, data, word)
+        return word[: len(data)]

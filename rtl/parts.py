@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from prizma.config import Config
-from prizma.rtl.memory import Ram
+from prizma.rtl.memory import Ram, SinglePortRam
 from prizma.rtl.multiplier import Multiplier
-from prizma.rtl.primitives import Primitives
+from prizma.rtl.primitives import SINGLE_PORT_DEPTH, Primitives
 from prizma.rtl.state_map import StateMap
 from prizma.state import State
 
-_WIDEST_IN_LOGIC = 140  # the product of the operands' widths, past which logic would set the clock
+_WIDEST_IN_LOGIC = 150  # the product of the operands' widths, past which logic would set the clock
 _BLOCKS_FOR_EACH_IN_LOGIC = 8
 
 
@@ -27,6 +27,10 @@ class Parts:
     def ram(self, lanes: Sequence[int], depth: int, latency: int, contents: Sequence[int] = ()) -> Ram:
         self.rams.append(Ram(self.primitives, lanes, depth, latency, contents))
         return self.rams[-1]
+
+    def byte_buffer(self, depth: int) -> SinglePortRam:
+        large = self.primitives.single_port_ram
+        return SinglePortRam(depth, large if large and depth <= SINGLE_PORT_DEPTH else self.ram([8], depth, 1))
 
     def multiplier(self, left_bits: int, right_bits: int) -> Multiplier:
         self.multipliers.append(Multiplier(self.primitives, left_bits, right_bits))

@@ -17,7 +17,7 @@ from amaranth.lib.wiring import In, Out
 
 from prizma import rule as constants
 from prizma.config import LEAST_MEMORY_SHIFT, Config
-from prizma.rtl.arithmetic import clamp, edges_passed
+from prizma.rtl.arithmetic import at_least, clamp, edges_passed
 from prizma.rtl.gate import contest_layout, job_holds
 from prizma.rtl.link import chunks_of
 from prizma.rtl.parts import Parts
@@ -87,7 +87,7 @@ class PhaseDetector(wiring.Component):
         learned = self._learned_record(m, clipped)
         verdict = register(m, self._verdict(m, clipped))
 
-        job = carry(m, self.closed, self.gate_job, _VERDICT_TIME, self._shortest_row, self._job_holds)
+        job = carry(m, self.closed, self.gate_job, self.latency, self._shortest_row, self._job_holds)
         deciding = delay_strobe(m, self.closed & self.gate_job.ticket.labelled, _VERDICT_TIME)
         expert = Mux(verdict.recruits, verdict.target, winner.index)
         m.d.comb += [
@@ -107,7 +107,7 @@ class PhaseDetector(wiring.Component):
         m.d.comb += experts.write_data.role.eq(verdict.role)
 
         shifts = range(rule.oldest_age.bit_length())
-        oldest = register(m, Cat((settings.memory_shift >= bit) | (bit <= LEAST_MEMORY_SHIFT) for bit in shifts))
+        oldest = register(m, Cat(at_least(settings.memory_shift, bit) | (bit <= LEAST_MEMORY_SHIFT) for bit in shifts))
         too_old = learned.age[len(oldest) :].any() | (learned.age[: len(oldest)] & ~oldest).any()
         age = Mux(too_old, oldest, learned.age)
         noise = learned.level[constants.LEVEL_SHIFT :] - winner.volume
@@ -115,13 +115,14 @@ class PhaseDetector(wiring.Component):
             self.decision.pending_expert.eq(expert),
             self.decision.pending_age.eq(Mux(verdict.grows, age, verdict.recruits)),
             self.decision.pending_noise.eq(Mux(verdict.grows, noise, 0)),
-            self.job.eq(job),
             self.recruited.eq(deciding & verdict.recruits),
         ]
+        full, head_action = register(m, verdict.full), register(m, verdict.head_action)
+        m.d.comb += self.job.eq(job)
         with m.If(job.ticket.labelled):
-            m.d.sync += [self.job.result.full.eq(verdict.full), self.job.head_action.eq(verdict.head_action)]
+            m.d.comb += [self.job.result.full.eq(full), self.job.head_action.eq(head_action)]
             if rule.hidden:
-                m.d.sync += self.job.result.expert.eq(expert)
+                m.d.comb += self.job.result.expert.eq(self.decision.pending_expert)
         m.d.comb += self.routed.eq(delay_strobe(m, self.closed, self.latency))
         return m
 
@@ -131,9 +132,9 @@ class PhaseDetector(wiring.Component):
         old = winner.record
         edges = [1 << constants.LEVEL_WARM_UP + shift for shift in range(constants.LEVEL_SHIFT)]
         shift = register(m, edges_passed(old.age, edges))
-        for name, sample in (("level", winner.energy), ("spread", abs(clipped))):
-            distance = register(m, sample.shift_left(constants.LEVEL_SHIFT) - old[name])
-            m.d.comb += learned[name].eq(register(m, old[name] + register(m, distance >> shift)))
+        for name, sample in (("level", winner.energy), ("spread", abs(clipped)[:-1])):
+            distance = register(m, sample.shift_left(constants.LEVEL_SHIFT) - old[name], signed(len(old[name]) + 1))
+            m.d.comb += learned[name].eq(register(m, old[name] + register(m, distance >> shift), old[name].shape()))
         m.d.comb += learned.age.eq(register(m, old.age + (old.age != constants.MAX_AGE)))
         return learned
 
@@ -143,19 +144,19 @@ class PhaseDetector(wiring.Component):
         before, role, challenger = contest.group_record, winner.record.role, contest.challenger
         settings, threshold = self._settings.read_data, self._settings.read_data.alarm_threshold
 
-        rest = register(m, before.alarm - winner.record.spread[constants.LEVEL_SHIFT + 1 :] - settings.alarm_slack)
-        unclamped = register(m, rest + clipped)
+        slack = register(m, winner.record.spread[constants.LEVEL_SHIFT + 1 :] + settings.alarm_slack)
+        unclamped = register(m, before.alarm + clipped - slack)
         reached = unclamped >= threshold
-        alarm = register(m, Mux(unclamped < 0, 0, Mux(reached, threshold, unclamped)), before.alarm.shape())
+        alarm = register(m, Mux(unclamped[-1], 0, Mux(reached, threshold, unclamped)), before.alarm.shape())
         # The alarm never falls below zero, and so it has reached a threshold of zero.
         alarmed = register(m, reached | (threshold == 0))
         in_doubt = register(m, winner.novel | (unclamped >= threshold[1:]) | (threshold[1:] == 0))
 
         won = register(m, contest.has_recruit & (winner.index == contest.recruit))
-        served = register(m, winner.record.age >= Mux(challenger, 2 * rule.probation_rows, rule.probation_rows))
+        served = register(m, Mux(challenger, *(at_least(winner.record.age, k * rule.probation_rows) for k in (2, 1))))
         moved = register(m, before.balance + Mux(won, constants.BALANCE_PER_WIN, -1))
         limit = constants.BALANCE_LIMIT
-        balance = register(m, Mux(challenger | (moved < 0), clamp(moved, -limit, limit), 0), before.balance.shape())
+        balance = register(m, Mux(challenger | moved[-1], clamp(moved, -limit, limit), 0), before.balance.shape())
         fails = register(m, (moved <= -limit) | (won & served & challenger & (moved <= constants.CHALLENGE_MARGIN)))
         ripe = register(m, (role == Role.ACTIVE) & (winner.record.age >= settings.mastery_rows) & self.consolidates)
 

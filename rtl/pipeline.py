@@ -155,7 +155,8 @@ def look_up(m: Module, table: Sequence[int], shape: Any, index: Any) -> Any:
 
 
 def count_events(m: Module, more: Any, clear: Any, bits: int) -> Any:
-    """A total of `more` that stops at its greatest value: the carry out sticks."""
-    total = Signal(bits + 1)
-    m.d.sync += total.eq(Mux(clear, 0, (total[:-1] + register(m, more)) | (total[-1] << bits)))
-    return total[:-1] | total[-1].replicate(bits)
+    """A total of `more` that stops at its greatest value."""
+    total = Signal(bits)
+    exact = total + register(m, more)
+    m.d.sync += total.eq(Mux(clear, 0, exact | exact[bits].replicate(bits)))
+    return total

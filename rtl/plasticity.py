@@ -15,7 +15,7 @@ from amaranth.lib.wiring import In, Out
 
 from prizma.config import Config
 from prizma.fixed_point.tables import COARSE_LOG_FRACTION
-from prizma.rtl.arithmetic import bit_length, clamp, coarse_log2, normalise, shift_right
+from prizma.rtl.arithmetic import at_least, bit_length, clamp, coarse_log2, normalise, shift_right
 from prizma.rtl.link import update_layout
 from prizma.rtl.parts import Parts
 from prizma.rtl.pipeline import count_flags, delay_strobe, later, register
@@ -73,10 +73,11 @@ class Plasticity(wiring.Component):
 
         # Shifts count up from the least one, which keeps the shifter short.
         by_peak = register(m, 2 * bit_length(self.peak) + (rule.peak_exponent - rule.least_exponent))
-        least = register(m, Mux(by_peak < 0, 0, by_peak).as_unsigned())
+        least = register(m, Mux(at_least(by_peak, 0), by_peak, 0), range(64))
         to_shift = 1 + rule.power_shift - rule.least_exponent
         least_exponent = register(m, least - to_shift)
 
+        longest = max(rule.power_bits + to_shift, 2 * len(self.peak) + rule.peak_exponent - rule.least_exponent)
         ready, number = (
             delay_strobe(m, turn.tick & turn.token.probe, _STEP_TIME),
             later(m, turn.number, _STEP_TIME, pace),
@@ -85,7 +86,7 @@ class Plasticity(wiring.Component):
             exponent, mantissa = normalise(m, power, COARSE_LOG_FRACTION, pace)
             octaves = (coarse_log2(m, exponent, mantissa, pace) - self.update.noise).shift_right(COARSE_LOG_FRACTION)
             precision = clamp(register(m, octaves), 0, MAX_PRECISION)
-            shift = register(m, Mux(exponent > least_exponent, exponent + to_shift, least), range(64))
+            shift = register(m, Mux(exponent > least_exponent, exponent + to_shift, least), range(max(4, longest + 1)))
             latent = later(m, turn.latents[seat], _STEP_TIME - 1 - LATENT_TIME, pace)
             step = shift_right(m, latent.shift_left(rule.step_scale - rule.least_exponent), shift, pace)
             waiting = []

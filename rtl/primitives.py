@@ -26,7 +26,7 @@ class Primitives:
     multiplier_blocks: int = 0
     block_shapes: tuple[BlockShape, ...] = ()
     has_lut_ram: bool = False
-    has_single_port_ram: bool = False
+    single_port_ram: Callable[[Any, Any, Any, Signal], Instance] | None = None
 
 
 def _mult18x18d(left: Any, right: Any, product: Signal) -> Instance:
@@ -57,6 +57,16 @@ def _sb_mac16(left: Any, right: Any, product: Signal) -> Instance:
     return Instance("SB_MAC16", i_CLK=ClockSignal(), i_CE=1, i_A=left, i_B=right, o_O=product, **pins)
 
 
+SINGLE_PORT_DEPTH = 1 << 14
+
+
+def _sb_spram(address: Any, writing: Any, data: Any, word: Signal) -> Instance:
+    pins: dict[str, Any] = {"i_ADDRESS": address | Const(0, 14), "i_DATAIN": data | Const(0, 16), "i_WREN": writing}
+    # POWEROFF is active low.
+    pins |= {"i_MASKWREN": Const(0b1111), "i_CHIPSELECT": 1, "i_STANDBY": 0, "i_SLEEP": 0, "i_POWEROFF": 1}
+    return Instance("SB_SPRAM256KA", i_CLOCK=ClockSignal(), o_DATAOUT=word, **pins)
+
+
 PORTABLE = Primitives()
 
 
@@ -67,4 +77,4 @@ def ecp5(multiplier_blocks: int) -> Primitives:
 
 def ice40(multiplier_blocks: int) -> Primitives:
     shapes = (256, 1, 16), (512, 8, 1), (1024, 4, 1), (2048, 2, 1)
-    return Primitives(16, _sb_mac16, multiplier_blocks, tuple(map(BlockShape._make, shapes)), has_single_port_ram=True)
+    return Primitives(16, _sb_mac16, multiplier_blocks, tuple(map(BlockShape._make, shapes)), single_port_ram=_sb_spram)

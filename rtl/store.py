@@ -75,7 +75,9 @@ class Store(wiring.Component):
         self.lanes = [fields[name].format.bits for name in self._names]
         self.lane_bits = ceil_log2(len(self.lanes))
         self.address_bits = self.lane_bits + ceil_log2(self.depth)
-        self.host_latency = latency + distant * (2 + (len(self.lanes) > _LANES_PER_GATE))
+        # A register holds its word, so it can wait and answer along with the block RAMs.
+        self._answer_time = latency if latency or distant else BLOCK_READ_LATENCY
+        self.host_latency = self._answer_time + distant * (2 + (len(self.lanes) > _LANES_PER_GATE))
         self._contents = _packed(list(fields.values()), self.depth)
         self._ram = make_ram(self.lanes, self.depth, min(latency, 2), self._contents) if latency else None
         word = data.StructLayout(
@@ -128,9 +130,9 @@ class Store(wiring.Component):
         return [word[end - bits : end] for end, bits in zip(ends, self.lanes, strict=True)]
 
     def _answer(self, m: Module, reading: Any, lane: Any) -> Any:
-        early = max(0, self.latency - 1)
+        early = max(0, self._answer_time - 1)
         reading, lane = delay_strobe(m, reading, early), delay(m, lane, early)
-        chosen = delay(m, Cat(reading & (lane == at) for at in range(len(self.lanes))), self.latency - early)
+        chosen = delay(m, Cat(reading & (lane == at) for at in range(len(self.lanes))), self._answer_time - early)
         words = [Mux(bit, word, 0) for bit, word in zip(chosen, self._split(Value.cast(self.read_data)), strict=True)]
         if not self._distant:
             return reduce(or_, words)

@@ -1,4 +1,4 @@
-"""How long the core takes over labelled rows that arrive as fast as it will take them.
+"""How long the core takes over labelled frames that arrive as fast as it will take them.
 
 Each event of a row happens as soon as the events that it waits for allow. The components give the delays.
 """
@@ -23,22 +23,30 @@ Events = defaultdict[str, defaultdict[int, int]]
 class Timing(NamedTuple):
     cycles_per_row: float
     latency: int  # from a lone row's last feature to its result
+    loaded_latency: int  # the same, for a row that has queued behind others
 
 
 def timing(core: Core) -> Timing:
-    answered = answer_times(core, 2 * _SETTLED_ROWS)
+    at, features = _events(core, 2 * _SETTLED_ROWS), core.config.features
+    answered = [at["taken"][row] for row in range(2 * _SETTLED_ROWS)]
+    latencies = [taken - at["entered"][row] - (features - 1) for row, taken in enumerate(answered)]
     per_row = (answered[-1] - answered[_SETTLED_ROWS - 1]) / _SETTLED_ROWS
-    return Timing(round(per_row, 2), answered[0] - (core.config.features - 1))
+    return Timing(round(per_row, 2), latencies[0], max(latencies))
 
 
 def answer_times(core: Core, rows: int) -> list[int]:
-    """The cycle on which each row's result is taken, counted from the first feature."""
+    """The cycle on which each row's result is taken, counted from the first frame's label."""
+    taken = _events(core, rows)["taken"]
+    return [taken[row] for row in range(rows)]
+
+
+def _events(core: Core, rows: int) -> Events:
     config, sequencer = core.config, core.sequencer
     at: Events = defaultdict(lambda: defaultdict(lambda: _NEVER))
     for row in range(rows):
         at["entered"][row] = entered = max(
-            0,
-            at["entered"][row - 1] + config.features,
+            1,
+            at["entered"][row - 1] + config.features + 1,
             at["issued"][row - ROW_SLOTS] + sequencer.release_time + 1,
             at["taken"][row - rows_in_flight(config)] + 1,
         )
@@ -51,7 +59,7 @@ def answer_times(core: Core, rows: int) -> list[int]:
         if core.head:
             answered = _through_head(at, core.head, row, config.update_delay)
         at["taken"][row] = answered + QUEUE_LATENCY
-    return [at["taken"][row] for row in range(rows)]
+    return at
 
 
 def _through_head(at: Events, head: Head, row: int, update_delay: int) -> int:

@@ -34,7 +34,7 @@ async def learns_bit_for_bit(player: Any) -> None:
         )
         scores = evaluate(board, plan.stream)
         board.compare_state()  # The last test rows must have changed nothing.
-        return Outcome(scores, board.tally, core.cycles, experts_in_use(core.read_state()))
+        return Outcome(scores, board.tally, core.transport.cycles, experts_in_use(core.read_state()))
 
     await Timer(1, "ns")  # until the player's initial values are in place
     try:

@@ -1,4 +1,5 @@
-"""Compiles a core with its player, and keeps the result under a name that its sources decide."""
+# amaranth: UnusedElaboratable=no
+"""Compiles a design with its player, and keeps the result under a name that its sources decide."""
 
 from __future__ import annotations
 
@@ -7,22 +8,27 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable
+from dataclasses import dataclass
 from enum import StrEnum
 from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 
+from amaranth.lib import wiring
 from filelock import FileLock
 
 from prizma.config import Config
-from prizma.rtl.verilog import core_verilog
-from prizma.sim.jobs import Field
+from prizma.rtl.core import Core
+from prizma.rtl.interface.top import DEFAULT_NAME, Top
+from prizma.rtl.verilog import to_verilog
+from prizma.sim.jobs import Field, Kind
 from prizma.sim.verilator import Verilator, find_verilator
 from prizma.sources import source_digest
 from prizma.tools import cache_folder, run
 
-TOP = "player"
-_WRAPPERS = "player.sv", "player.cpp", "player.vlt"
+PLAYER = "player"
+SERIAL_DIVISOR = 6
+_PROGRAM = "simulation"
 
 Edit = Callable[[str], str]
 
@@ -31,6 +37,14 @@ class Flavour(StrEnum):
     LIBRARY = "library"  # for ctypes
     COCOTB = "cocotb"
     WAVES = "waves"  # cocotb, able to trace
+    STOCK = "stock"  # cocotb as it comes, with every signal in reach
+
+
+@dataclass(frozen=True)
+class Design:
+    make: Callable[[], wiring.Component]
+    key: object  # its text decides what `make` gives
+    player: str | None  # the file that drives it
 
 
 def _digest(*parts: object) -> str:
@@ -44,26 +58,43 @@ def _cocotb_paths() -> tuple[Path, Path]:
 
 
 def build(config: Config, flavour: Flavour, edit: Edit | None = None) -> Path:
-    """The program or library. `edit` may change the Verilog first, to plant a fault."""
-    verilator = find_verilator()
-    sources = {name: (files(__package__) / name).read_text() for name in _WRAPPERS}
-    sources["job_fields.svh"] = "".join(f"localparam int {field.name} = {field.value};\n" for field in Field)
+    """The exported top, under its player. `edit` may change the Verilog first, to plant a fault."""
+    return build_design(Design(lambda: Top(Core(config)), config, "player.sv"), flavour, edit)
+
+
+def build_stock(config: Config, bus: str = "axi-lite") -> Path:
+    """The exported top alone, for an ordinary cocotb bench."""
+    return build_design(Design(lambda: Top(Core(config), bus), (config, bus), None), Flavour.STOCK)
+
+
+def build_design(design: Design, flavour: Flavour, edit: Edit | None = None) -> Path:
+    """The program or library."""
+    verilator, sources = find_verilator(), {}
+    if design.player:
+        names = "player.vlt", "player.cpp", design.player, "job.svh"
+        sources = {name: (files(__package__) / name).read_text() for name in names}
+        numbers = {each.name: each.value for each in (*Field, *Kind)} | {"DIVISOR": SERIAL_DIVISOR}
+        sources["job_fields.svh"] = "".join(f"localparam int {name} = {value};\n" for name, value in numbers.items())
     if edit:
-        sources["core.v"] = edit(core_verilog(config))
+        sources["core.v"] = edit(to_verilog(design.make(), DEFAULT_NAME))
     cocotb = None if flavour is Flavour.LIBRARY else (version("cocotb"), _cocotb_paths())
     recipe = _digest(flavour, verilator.version, cocotb, Path(__file__).read_text())
-    folder = cache_folder() / "builds" / _digest(recipe, sources, config, source_digest("rtl"), version("amaranth"))
+    code = source_digest("rtl", "packets.py", "registers.py"), version("amaranth")
+    folder = cache_folder() / "builds" / _digest(recipe, sources, design.key, code)
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "lock"):
-        if not (folder / TOP).exists():
+        if not (folder / _PROGRAM).exists():
             # Verilator's makefiles break on paths with spaces, so it works among links in a temporary folder.
             with tempfile.TemporaryDirectory(prefix="prizma-") as scratch:
                 work = Path(scratch)
-                for name, text in (sources if edit else {**sources, "core.v": core_verilog(config)}).items():
+                sources["core.v"] = sources.get("core.v") or to_verilog(design.make(), DEFAULT_NAME)
+                for name, text in sources.items():
                     (work / name).write_text(text)
-                _compile(verilator, flavour, work, cache_folder() / "runtimes" / recipe)
-                _publish(work / TOP, folder)
-    return folder / TOP
+                inputs = [name for name in sources if not name.endswith(".svh")]
+                inputs += ["--top-module", PLAYER if design.player else DEFAULT_NAME]
+                _compile(verilator, flavour, inputs, work, cache_folder() / "runtimes" / recipe)
+                _publish(work / _PROGRAM, folder)
+    return folder / _PROGRAM
 
 
 def _publish(file: Path, folder: Path) -> None:
@@ -73,8 +104,8 @@ def _publish(file: Path, folder: Path) -> None:
     partial.replace(folder / file.name)
 
 
-def _compile(verilator: Verilator, flavour: Flavour, work: Path, runtime: Path) -> None:
-    options = ["--cc", "--exe", "--prefix", "Vtop", "--top-module", TOP, "--Mdir", ".", "-o", TOP, "--no-MMD"]
+def _compile(verilator: Verilator, flavour: Flavour, inputs: list[str], work: Path, runtime: Path) -> None:
+    options = ["--cc", "--exe", "--prefix", "Vtop", "--Mdir", ".", "-o", _PROGRAM, "--no-MMD"]
     options += ["-O3", "--x-assign", "fast", "--timescale", "1ns/1ns", "--output-groups", "2", "-Wno-lint"]
     environment = {**verilator.environment, "MAKEFLAGS": ""}
     if flavour is Flavour.LIBRARY:
@@ -88,10 +119,11 @@ def _compile(verilator: Verilator, flavour: Flavour, work: Path, runtime: Path) 
         libraries, main = _cocotb_paths()
         (work / "cocotb").symlink_to(libraries)
         shutil.copy(main, work / "main.cpp")
-        options += ["--vpi", "--timing", "-DOWN_CLOCK", "-CFLAGS", "-DOWN_CLOCK", "main.cpp"]
+        own_clock = ["--timing", "-DOWN_CLOCK", "-CFLAGS", "-DOWN_CLOCK"]
+        options += ["--vpi", "main.cpp", *(["--public-flat-rw"] if flavour is Flavour.STOCK else own_clock)]
         options += ["-LDFLAGS", "-Lcocotb -lcocotbvpi_verilator", *["--trace", "-DTRACE"] * (flavour is Flavour.WAVES)]
         environment["LD_RUN_PATH"] = str(libraries)
-    run([verilator.program, *options, *_WRAPPERS[::-1], "core.v"], work, environment)
+    run([verilator.program, *options, *inputs], work, environment)
 
     # Verilator's own run-time library is the same for every core, and takes as long to compile as a small one.
     runtime.mkdir(parents=True, exist_ok=True)

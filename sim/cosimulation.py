@@ -19,7 +19,7 @@ from prizma.golden_model.core import GoldenCore
 from prizma.golden_model.evaluation import Scores
 from prizma.golden_model.streams import Rows, Stream
 from prizma.scaling import Scaling
-from prizma.sim.build import TOP, Edit, Flavour, build
+from prizma.sim.build import PLAYER, Edit, Flavour, build
 from prizma.sim.jobs import Traffic
 from prizma.sim.scoreboard import Mismatch, Tally
 from prizma.sim.verilator import find_verilator
@@ -88,30 +88,33 @@ def write_waveform(plan: Plan, row: int, path: Path, progress: Progress = int, e
         shutil.move(wave, path)
 
 
-def _run_bench(plan: Plan, flavour: Flavour, folder: Path, progress: Progress, edit: Edit | None) -> object:
+def run_cocotb(program: Path, top: str, module: str, folder: Path, **environment: str) -> None:
+    """Run a module's tests in `folder`, and leave log.txt and results.xml there to say how they went."""
     from cocotb_tools.runner import get_runner
 
-    def simulate(program: Path) -> None:
-        # The outcome file says how it went, in more detail than the runner's exit would.
-        with contextlib.suppress(SystemExit, RuntimeError):
-            get_runner("verilator").test(
-                test_module="prizma.sim.bench",
-                hdl_toplevel=TOP,
-                hdl_toplevel_lang="verilog",
-                build_dir=program.parent,
-                test_dir=folder,
-                results_xml=str(folder / "results.xml"),
-                log_file=folder / "log.txt",
-                extra_env={"COCOTB_REWRITE_ASSERTION_FILES": ""},
-            )
+    # The runner takes the program's name from the top level's.
+    (folder / top).symlink_to(program)
+    with contextlib.suppress(SystemExit, RuntimeError):
+        get_runner("verilator").test(
+            test_module=module,
+            hdl_toplevel=top,
+            hdl_toplevel_lang="verilog",
+            build_dir=folder,
+            test_dir=folder,
+            results_xml=str(folder / "results.xml"),
+            log_file=folder / "log.txt",
+            extra_env={"COCOTB_REWRITE_ASSERTION_FILES": "", **environment},
+        )
 
+
+def _run_bench(plan: Plan, flavour: Flavour, folder: Path, progress: Progress, edit: Edit | None) -> object:
     find_verilator()
     (folder / PLAN).write_bytes(pickle.dumps(plan))
     with ThreadPoolExecutor(1) as background:
         program = background.submit(build, plan.config, flavour, edit)
         # On a first run Numba compiles the golden model, and it may as well do so during the build.
         GoldenCore(plan.config, plan.state).process(plan.stream.train[0].features[:0], np.zeros(0, np.int16))
-        running = background.submit(simulate, program.result())
+        running = background.submit(run_cocotb, program.result(), PLAYER, "prizma.sim.bench", folder)
         while not wait([running], timeout=0.1).done:
             with contextlib.suppress(FileNotFoundError, ValueError):  # It is not written yet, or only in part.
                 progress(int((folder / PROGRESS).read_text()))

@@ -1,4 +1,4 @@
-// Plays a job through the core, so that Python wakes once for thousands of rows.
+// Plays a job through the exported top's AXI ports, so that Python wakes once for thousands of rows.
 // A job lives in the caller's memory: `prizma.sim.jobs` describes its words.
 module player (
 `ifndef OWN_CLOCK
@@ -8,90 +8,87 @@ module player (
     input logic start,  // a change begins the job...
     output logic done  // ...and this follows `start` when it ends
 );
-  import "DPI-C" function longint peek(longint address, longint index);
-  import "DPI-C" function void poke(longint address, longint index, longint word);
-  `include "job_fields.svh"
+  `include "job.svh"
 
 `ifdef OWN_CLOCK
   logic clk = 0;
   always #5 clk = ~clk;
 `endif
 
-  logic rst = 1, running = 0, row_valid = 0, result_ready = 0;
-  logic row_ready, result_valid, idle, state_valid;
-  logic [63:0] beat = 0, request = 0, result;
-  logic [31:0] state_data, random = 1;
-  logic [95:0] saturations;
-  longint stimulus, count, responses, expected, to_state, gaps, stalls, patience, trace_from;
-  longint sent, received, cycles, waited;
+  logic resetn = 0, running = 0, tvalid = 0, answer_ready = 0, awvalid = 0, wvalid = 0, arvalid = 0;
+  logic tready, answer_valid, awready, wready, arready, bvalid, rvalid;
+  logic [63:0] word = 0, answer;
+  logic [31:0] rdata, random = 1;
+  logic [1:0] bresp, rresp;
+  longint kind, gaps, stalls, trace_from;
   initial done = 0;
 
-  prizma_core core (
-      .clk(clk),
-      .rst(rst),
-      .rows__valid(row_valid),
-      .rows__ready(row_ready),
-      .rows__payload(beat),
-      .results__valid(result_valid),
-      .results__ready(result_ready),
-      .results__payload(result),
-      .idle(idle),
-      .clear_counts(0),
-      .state_request(request),
-      .state_valid(state_valid),
-      .state_data(state_data),
-      .saturations(saturations)
+  prizma core (
+      .aclk(clk),
+      .aresetn(resetn),
+      .s_axis_tdata(word[15:0]),
+      .s_axis_tlast(word[16]),
+      .s_axis_tvalid(tvalid),
+      .s_axis_tready(tready),
+      .m_axis_tdata(answer),
+      .m_axis_tlast(),
+      .m_axis_tvalid(answer_valid),
+      .m_axis_tready(answer_ready),
+      .s_axi_awaddr({word[61:32], 2'b0}),
+      .s_axi_awprot(0),
+      .s_axi_awvalid(awvalid),
+      .s_axi_awready(awready),
+      .s_axi_wdata(word[31:0]),
+      .s_axi_wstrb('1),
+      .s_axi_wvalid(wvalid),
+      .s_axi_wready(wready),
+      .s_axi_bresp(bresp),
+      .s_axi_bvalid(bvalid),
+      .s_axi_bready(1),
+      .s_axi_araddr({word[61:32], 2'b0}),
+      .s_axi_arprot(0),
+      .s_axi_arvalid(arvalid),
+      .s_axi_arready(arready),
+      .s_axi_rdata(rdata),
+      .s_axi_rresp(rresp),
+      .s_axi_rvalid(rvalid),
+      .s_axi_rready(1),
+      .irq()
   );
 
-  task automatic respond(longint word);
-    if (received < expected) poke(responses, received, word);
-    received++;
-    waited = 0;
-  endtask
+  wire word_waits = (tvalid && !tready) || (awvalid && !awready) || (wvalid && !wready) || (arvalid && !arready);
 
   always @(posedge clk) begin
-    rst <= 0;
-    request <= 0;
+    resetn <= 1;
     random <= random * 1664525 + 1013904223;
-    if (!running && start != done && !rst) begin
-      stimulus = peek(job, STIMULUS);
-      count = peek(job, COUNT);
-      responses = peek(job, RESPONSES);
-      expected = peek(job, EXPECTED);
-      to_state = peek(job, TO_STATE);
+    if (!running && start != done && resetn) begin
+      open_job();
+      kind = peek(job, KIND);
       gaps = peek(job, GAPS);
       stalls = peek(job, STALLS);
-      patience = peek(job, PATIENCE);
       trace_from = peek(job, TRACE_FROM);
-      {sent, received, cycles, waited} = 0;
       running <= 1;
     end else if (running) begin
       waited++;
       if (received < expected) cycles++;
-      if (result_valid && result_ready) respond(result);
-      if (state_valid) respond(state_data);
-      result_ready <= random[23:16] >= stalls;
-      if (!row_valid || row_ready) begin
-        row_valid <= 0;
-        if (sent < count && (to_state ? idle : random[31:24] >= gaps)) begin
+      if (answer_valid && answer_ready) respond(answer);
+      if (bvalid) respond({bresp, 32'b0});
+      if (rvalid) respond({rresp, rdata});
+      answer_ready <= random[23:16] >= stalls;
+      {tvalid, awvalid, wvalid, arvalid} <= {tvalid, awvalid, wvalid, arvalid} & ~{tready, awready, wready, arready};
+      if (!word_waits && sent < count && random[31:24] >= gaps) begin
 `ifdef TRACE
-          if (sent == trace_from) begin
-            $dumpfile("wave.vcd");
-            $dumpvars;
-          end
-`endif
-          if (to_state) request <= peek(stimulus, sent);
-          else {row_valid, beat} <= {1'b1, peek(stimulus, sent)};
-          sent++;
-          waited = 0;
+        if (sent == trace_from) begin
+          $dumpfile("wave.vcd");
+          $dumpvars;
         end
+`endif
+        word <= next_word();
+        {tvalid, awvalid, wvalid, arvalid} <= {kind == FRAMES, kind == WRITES, kind == WRITES, kind == READS};
       end
-      // The short wait lets the last state write land, and any stray response show itself.
-      if ((sent == count && received >= expected && idle && waited > 16) || waited > patience || received > expected) begin
-        poke(job, RECEIVED, received);
-        poke(job, CYCLES, cycles);
-        poke(job, HUNG, waited > patience);
-        for (int part = 0; part < 3; part++) poke(job, SATURATIONS + part, saturations[32*part+:32]);
+      // The short wait lets a stray response show itself.
+      if ((sent == count && received >= expected && waited > 4) || waited > patience || received > expected) begin
+        close_job();
         running <= 0;
         done <= start;
       end

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prizma.config import Config
-from prizma.errors import SimulationError
+from prizma.errors import LinkError, SimulationError
 from prizma.frames import RESULT, Labels, RawRows, Results, Saturations
 from prizma.golden_model.core import GoldenCore
 from prizma.sim.transport import PlayedCore, Stalled
@@ -61,10 +61,10 @@ class Scoreboard:
         self.tally = Tally()
 
     def partial_fit(self, X: RawRows, y: NDArray[Any], classes: Any = None) -> None:
-        before = self._core.cycles
+        before = self._core.transport.cycles
         self.process(X, y.astype(np.int16))
         self.tally.learned_rows += len(X)
-        self.tally.learning_cycles += self._core.cycles - before
+        self.tally.learning_cycles += self._core.transport.cycles - before
         self.compare_state()
 
     def predict(self, X: RawRows) -> NDArray[Any]:
@@ -79,7 +79,8 @@ class Scoreboard:
         try:
             if self._trace_row is not None and self._trace_row < first + len(rows):
                 row, end = self._trace_row - first, self._trace_row - first + _TRACE_MARGIN
-                self._core.process(rows[:end], labels[:end], trace_from=max(0, row - _TRACE_MARGIN))
+                self._core.transport.trace_from = max(0, row - _TRACE_MARGIN)
+                self._core.process(rows[:end], labels[:end])
                 raise Traced
             actual, clipped = self._core.process(rows, labels)
         except Stalled as stall:
@@ -99,7 +100,7 @@ class Scoreboard:
         row = max(0, self.tally.rows - 1)
         try:
             actual = self._core.read_state()
-        except SimulationError as error:
+        except (LinkError, SimulationError) as error:
             raise Mismatch(row, f"while reading the state, {error}") from None
         for name, wanted, got in zip(State._fields, self._golden.read_state(), actual, strict=True):
             for place in map(tuple, np.argwhere(wanted != got)[:1].tolist()):

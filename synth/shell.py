@@ -1,41 +1,34 @@
-"""A top level that gives the core few enough pins to place, without letting synthesis remove any of it."""
+"""A top level that gives a design few enough pins to place, without letting synthesis remove any of it."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from amaranth import Cat, ClockSignal, Instance, Module, Mux, ResetSignal, Signal, Value
+from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from prizma.rtl.pipeline import delay, register
-from prizma.rtl.verilog import TOP
+from prizma.rtl.interface.top import Top
+from prizma.rtl.pipeline import register
 
 
 class Shell(wiring.Component):
-    """Shifts the core's inputs in from one pin and its outputs out to another, so that every port is timed.
-
-    The core is an instance, and so is synthesised from a Verilog file of its own.
-    """
+    """Shifts the design's inputs in from one pin and its outputs out to another, so that every port is timed."""
 
     data_in: Signal
     capture: Signal
     data_out: Signal
 
-    def __init__(self, core: wiring.Component) -> None:
-        self._core = core
+    def __init__(self, top: Top) -> None:
+        self._top = top
         super().__init__({"data_in": In(1), "capture": In(1), "data_out": Out(1)})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        ports = [
-            ("i" if member.flow == In else "o", "__".join(map(str, path)), Signal(len(Value.cast(port))))
-            for path, member, port in self._core.signature.flatten(self._core)
-        ]
-        reset = delay(m, ResetSignal(), 2)
-        m.submodules.core = Instance(TOP, ("i", "clk", ClockSignal()), ("i", "rst", reset), *ports)
-        inputs, outputs = (Cat(wire for kind, _, wire in ports if kind == wanted) for wanted in "io")
-        shifted_in, shifted_out = Signal(len(inputs), reset_less=True), Signal(len(outputs), reset_less=True)
+        m.submodules.top = top = self._top
+        ports = {name: member.flow for name, member in top.signature.members.items()}
+        inputs, outputs = (Cat(getattr(top, name) for name in ports if ports[name] == flow) for flow in (In, Out))
+        shifted_in, shifted_out = Signal(len(inputs)), Signal(len(outputs))
         m.d.sync += [
             shifted_in.eq(Cat(self.data_in, shifted_in)),
             shifted_out.eq(Mux(register(m, self.capture), outputs, shifted_out >> 1)),

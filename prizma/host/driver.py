@@ -1,0 +1,148 @@
+"""The one host driver. It knows the register map and the frames, and leaves the wires to a transport."""
+
+from __future__ import annotations
+
+import threading
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from prizma.config import Config
+from prizma.errors import ConfigError, LinkError, unknown
+from prizma.frames import RESULT, Fault, Labels, RawRows, Results, Saturations, answer_field, pack_frames, word_value
+from prizma.registers import COUNTERS, IDENTITY, REGISTERS, flag_mask, register_address
+from prizma.rtl.interface.address_map import address_map
+from prizma.settings import read_settings, setting_words
+from prizma.state import State, Words, blank_state, regions
+
+Numbers = NDArray[np.int64]
+
+
+class Transport(Protocol):
+    """Addresses are in words. Each call ends, if need be with an error for a timeout or a refused access."""
+
+    def read(self, addresses: Numbers) -> Numbers: ...
+
+    def write(self, addresses: Numbers, words: Numbers) -> None: ...
+
+    def exchange(self, frames: NDArray[np.uint16]) -> Numbers:
+        """An answer for each frame."""
+
+
+class Driver:
+    """A `Backend` whose state lives in a core, which must have been built for `config`."""
+
+    def __init__(self, config: Config, transport: Transport) -> None:
+        self.config, self.transport, self._map = config, transport, address_map(config)
+        self._lock = threading.RLock()
+        identity, found = self._read_registers("identity", "config_hash")
+        if identity != IDENTITY:
+            raise LinkError(f"this is no Prizma core: its identity register reads 0x{identity:08X}")
+        if found != self._map.config_hash:
+            raise LinkError(
+                f"the core was built for another config or version (hash 0x{found:08X}, and this one's is "
+                f"0x{self._map.config_hash:08X}): use the config.toml that was written beside its Verilog"
+            )
+
+    def process(self, rows: RawRows, labels: Labels) -> tuple[Results, Saturations]:
+        with self._lock:
+            before = self.counters()
+            answers = self.transport.exchange(pack_frames(self.config, rows, labels))
+            after = self.counters()
+        faults = answer_field(answers, "fault")
+        for row in np.flatnonzero(faults)[:1]:
+            raise LinkError(f"the core found frame {row} bad ({Fault(faults[row]).name.lower()}), and did not learn it")
+        results = np.zeros(len(answers), RESULT)
+        for name in RESULT.names or ():
+            results[name] = answer_field(answers, name)
+        counted = (f"{part}_saturations" for part in Saturations._fields)
+        return results, Saturations(*(after[name] - before[name] for name in counted))
+
+    def read_state(self) -> State:
+        return State(*self._read_regions(*State._fields))
+
+    def read_region(self, name: str) -> Words:
+        return self._read_regions(name)[0]
+
+    def write_state(self, state: State, present: State | None = None) -> None:
+        addresses, words = [], []
+        for name, (elements, places) in self._map.placements.items():
+            wanted = getattr(state, name).ravel()[elements]
+            differs = slice(None) if present is None else wanted != getattr(present, name).ravel()[elements]
+            addresses.append(places[differs])
+            words.append(wanted[differs])
+        self._write(np.concatenate(addresses), np.concatenate(words))
+
+    def settings(self) -> dict[str, float]:
+        return read_settings(self.config, self.read_region)
+
+    def adjust(self, **changes: float) -> None:
+        """Change rates and thresholds, which have the names and units of `Config`'s fields."""
+        for name, word in setting_words(self.config, **changes).items():
+            self._write(self._map.placements[name].addresses, [word])
+
+    @property
+    def learning(self) -> bool:
+        """While this is off, the core ignores every label."""
+        return "learn" in self._flags("control")
+
+    @learning.setter
+    def learning(self, enabled: bool) -> None:
+        self._set_flags("control", *["learn"] * enabled)
+
+    def counters(self) -> dict[str, int]:
+        # Reading a word of state first makes the core finish its updates, whose saturations count too.
+        addresses = [self._map.state_base, *map(register_address, COUNTERS)]
+        return dict(zip(COUNTERS, self._read(addresses)[1:].tolist(), strict=True))
+
+    def clear_counters(self) -> None:
+        self._set_flags("command", "clear_counters")
+
+    def forget(self) -> None:
+        """The full reset: wipe every expert and zero the counters. Scaling and settings stay."""
+        self._set_flags("command", "forget")
+        self.counters()
+
+    def enable_interrupts(self, *events: str) -> None:
+        """Let these events raise `irq`, and no others."""
+        self._set_flags("irq_enable", *events)
+
+    def take_events(self) -> set[str]:
+        """The events since the last call, which are then cleared."""
+        with self._lock:
+            events = self._flags("irq_status")
+            self._set_flags("irq_status", *events)
+        return events
+
+    def _read_regions(self, *names: str) -> list[Words]:
+        blank, placements = blank_state(self.config), self._map.placements
+        stored = [name for name in names if name in placements]
+        packed = self._read(np.concatenate([np.zeros(0, np.int64), *(placements[name].addresses for name in stored)]))
+        for name in stored:
+            elements, flat = placements[name].elements, getattr(blank, name).reshape(-1)
+            words, packed = word_value(packed[: len(elements)], regions(self.config)[name].format), packed[len(elements) :]
+            flat[elements] = words
+            if (flat[elements] != words).any():
+                raise LinkError(f"the core's copies of {name} differ")
+        return [getattr(blank, name) for name in names]
+
+    def _flags(self, register: str) -> set[str]:
+        (word,) = self._read_registers(register)
+        return {flag for flag in REGISTERS[register].flags if word & flag_mask(register, flag)}
+
+    def _set_flags(self, register: str, *flags: str) -> None:
+        for flag in set(flags) - REGISTERS[register].flags.keys():
+            raise ConfigError(unknown(f"flag of {register}", flag, REGISTERS[register].flags))
+        self._write([register_address(register)], [sum(flag_mask(register, flag) for flag in set(flags))])
+
+    def _read_registers(self, *names: str) -> list[int]:
+        return list(self._read([*map(register_address, names)]).tolist())
+
+    def _read(self, addresses: Any) -> Numbers:
+        with self._lock:
+            return self.transport.read(np.asarray(addresses, np.int64))
+
+    def _write(self, addresses: Any, words: Any) -> None:
+        with self._lock:
+            self.transport.write(np.asarray(addresses, np.int64), np.asarray(words, np.int64) & 0xFFFFFFFF)

@@ -1,0 +1,116 @@
+"""The transport to a board's UART. `prizma.packets` describes what goes over it."""
+
+from __future__ import annotations
+
+import threading
+import time
+import weakref
+from typing import Any
+
+import numpy as np
+import serial
+from numpy.typing import NDArray
+
+from prizma import packets
+from prizma.config import Config
+from prizma.errors import LinkError
+from prizma.frames import ANSWER_BITS
+from prizma.host.driver import Numbers
+from prizma.packets import ADDRESS_BYTES, CHECKSUM_BYTES, END, OPERATION_BITS, Operation
+from prizma.registers import REGISTER_BYTES
+
+ATTEMPTS = 5
+_FIRST_PAUSE = 0.02  # seconds, and longer than a USB bridge holds bytes back
+
+
+class Link:
+    """Sends a request until a whole reply comes. The board carries it out only once."""
+
+    def __init__(self, port: str, baud: int, timeout: float) -> None:
+        try:
+            self._port = serial.Serial(port, baud, timeout=min(timeout, 0.05), write_timeout=timeout, exclusive=True)
+        except (serial.SerialException, ValueError) as error:
+            raise LinkError(f"cannot open the serial port {port}: {error}") from None
+        self._timeout, self._sequence, self._lock = timeout, 0, threading.Lock()
+        # The board may take the first header for a repeat from an earlier host, so that request must not matter.
+        self.request(Operation.READ, b"", check=False)
+
+    def request(self, operation: Operation, items: bytes, *, check: bool = True) -> bytes:
+        with self._lock:
+            self._sequence = (self._sequence + 1) % (1 << 8 - OPERATION_BITS)
+            packet = packets.encode(bytes([self._sequence << OPERATION_BITS | operation]) + items)
+            try:
+                reply = self._repeat(packet)
+            except (serial.SerialException, OSError) as error:
+                raise LinkError(f"the serial port {self._port.port} failed: {error}") from None
+        if check and reply[-1] & (1 << OPERATION_BITS) - 1:
+            raise LinkError("the core refused an access")
+        return reply[:-1]
+
+    def _repeat(self, packet: bytes) -> bytes:
+        heard = False
+        for attempt in range(ATTEMPTS):
+            self._port.write(packet)
+            reply, noise = self._await_reply()
+            if reply:
+                return reply
+            heard |= noise
+            # The board cannot listen while it talks, so let it finish.
+            time.sleep(_FIRST_PAUSE * 3**attempt)
+            self._port.reset_input_buffer()
+        cause = "only damaged packets came" if heard else f"nothing came within {self._timeout:g} s"
+        raise LinkError(
+            f"no reply on {self._port.port} after {ATTEMPTS} tries: {cause}. "
+            f"Check the cable, that the bitstream is loaded, and that it was built for {self._port.baudrate} baud"
+        )
+
+    def _await_reply(self) -> tuple[bytes | None, bool]:
+        """The reply to the latest request if one comes, and whether anything did."""
+        received, heard = b"", False
+        longest_packets = 4 * 2 * 16384 * 10 / self._port.baudrate
+        quiet_until, give_up = time.monotonic() + self._timeout, time.monotonic() + 4 * self._timeout + longest_packets
+        while time.monotonic() < min(quiet_until, give_up):
+            if more := self._port.read(max(1, self._port.in_waiting)):
+                quiet_until, heard = time.monotonic() + self._timeout, True
+            *whole, received = (received + more).split(bytes([END]))
+            for body in map(packets.decode, filter(None, whole)):
+                if not body:
+                    return None, True
+                if body[-1] >> OPERATION_BITS == self._sequence:
+                    return body, True
+        return None, heard
+
+
+_links: weakref.WeakValueDictionary[tuple[str, int], Link] = weakref.WeakValueDictionary()
+
+
+class SerialTransport:
+    """Drivers in one process share a port. No other process can open it meanwhile."""
+
+    def __init__(self, config: Config, port: str, baud: int = packets.BAUD, timeout: float = 1.0) -> None:
+        self._room = packets.buffer_bytes(config) - CHECKSUM_BYTES - 2
+        self._link = _links[port, baud] = _links.get((port, baud)) or Link(port, baud, timeout)
+
+    def read(self, addresses: Numbers) -> Numbers:
+        reply = self._send(Operation.READ, _big_endian(addresses, ADDRESS_BYTES), REGISTER_BYTES)
+        return np.frombuffer(reply, ">u4").astype(np.int64)
+
+    def write(self, addresses: Numbers, words: Numbers) -> None:
+        items = np.hstack([_big_endian(words, REGISTER_BYTES), _big_endian(addresses, ADDRESS_BYTES)])
+        self._send(Operation.WRITE, items, 0)
+
+    def exchange(self, frames: NDArray[np.uint16]) -> Numbers:
+        reply = self._send(Operation.FRAMES, frames.astype(">u2").view(np.uint8), ANSWER_BITS // 8)
+        return np.frombuffer(reply, ">i8").astype(np.int64)
+
+    def _send(self, operation: Operation, items: NDArray[np.uint8], reply_bytes: int) -> bytes:
+        count = self._room // max(items.shape[1], reply_bytes)
+        starts = range(0, len(items), count)
+        reply = b"".join(self._link.request(operation, items[at : at + count].tobytes()) for at in starts)
+        if len(reply) != len(items) * reply_bytes:
+            raise LinkError(f"the core replied with {len(reply)} bytes, where {len(items) * reply_bytes} were due")
+        return reply
+
+
+def _big_endian(numbers: Any, size: int) -> NDArray[np.uint8]:
+    return np.asarray(numbers.astype(">u4").view(np.uint8).reshape(-1, 4)[:, 4 - size :])

@@ -1,0 +1,54 @@
+# amaranth: UnusedElaboratable=no
+"""The bus's address space, in words: registers in the lower half, and the state in the upper."""
+
+from __future__ import annotations
+
+import zlib
+from dataclasses import asdict
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from prizma.config import Config
+from prizma.fixed_point.formats import ceil_log2
+from prizma.registers import REGISTERS
+from prizma.rtl.core import Core
+from prizma.rtl.state_map import Placement
+from prizma.rule import SETTINGS
+
+
+class Span(NamedTuple):
+    """A store's place in the address space: `rows` rows of `words` words, which start `stride` apart."""
+
+    regions: tuple[str, ...]
+    first: int
+    rows: int
+    words: int
+    stride: int
+
+
+class AddressMap:
+    def __init__(self, core: Core) -> None:
+        self.config, self._state_map = core.config, core.state_map
+        self.bits = max(core.state_map.address_bits, ceil_log2(len(REGISTERS))) + 1
+        self.state_base = 1 << self.bits - 1
+        self.spans = [
+            Span(tuple(each.places), self.state_base + base, each.depth, len(each.lanes), 1 << each.lane_bits)
+            for base, each in core.state_map.bases()
+        ]
+
+    @cached_property
+    def placements(self) -> dict[str, Placement]:
+        found = self._state_map.placements()
+        return {name: each._replace(addresses=self.state_base + each.addresses) for name, each in found.items()}
+
+    @cached_property
+    def config_hash(self) -> int:
+        """Settings are left out, since a driver can write them. `memory_shift` also sets word lengths."""
+        built_in = {name: value for name, value in asdict(self.config).items() if name not in SETTINGS}
+        described = sorted(built_in.items()), self.config.memory_shift, list(REGISTERS), [*map(tuple, self.spans)]
+        return zlib.crc32(repr(described).encode())
+
+
+@lru_cache(maxsize=8)
+def address_map(config: Config) -> AddressMap:
+    return AddressMap(Core(config))

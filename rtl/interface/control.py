@@ -1,0 +1,88 @@
+"""The registers of `prizma.registers`, as logic."""
+
+from __future__ import annotations
+
+from functools import reduce
+from operator import or_
+from typing import Any
+
+from amaranth import Cat, Const, Module, Mux, Signal
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from prizma.fixed_point.formats import ceil_log2
+from prizma.registers import REGISTER_BITS, REGISTERS, Access
+from prizma.rtl.arithmetic import at_least
+from prizma.rtl.pipeline import delay, delay_strobe, register
+
+_INDEX_BITS = ceil_log2(len(REGISTERS))
+
+
+def _layout(names: list[str]) -> data.StructLayout:
+    flags = {name: dict.fromkeys(REGISTERS[name].flags, 1) for name in names}
+    return data.StructLayout({name: data.StructLayout(each) if each else REGISTER_BITS for name, each in flags.items()})
+
+
+class Control(wiring.Component):
+    """Takes an access on any cycle, and responds `latency` cycles later, which is at least 2.
+
+    Ports
+    -----
+    valid, write, address, data
+    read_data, error : zero except in a response.
+    sources : what each read-only register shows, and the events that set each flag of a status.
+    values : what each writable register holds. A command's flags last one cycle.
+    """
+
+    valid: Signal
+    write: Signal
+    address: Signal
+    data: Signal
+    read_data: Signal
+    error: Signal
+    sources: Any
+    values: Any
+
+    def __init__(self, address_bits: int, latency: int) -> None:
+        self._latency = latency
+        sourced = [name for name, each in REGISTERS.items() if each.access in (Access.READ, Access.CLEAR)]
+        writable = [name for name, each in REGISTERS.items() if each.access != Access.READ]
+        super().__init__(
+            {
+                "valid": In(1),
+                "write": In(1),
+                "address": In(address_bits),
+                "data": In(REGISTER_BITS),
+                "read_data": Out(REGISTER_BITS),
+                "error": Out(1),
+                "sources": In(_layout(sourced)),
+                "values": Out(_layout(writable)),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        mapped = ~at_least(self.address, len(REGISTERS))
+        valid, write, known = delay_strobe(m, self.valid, 1), register(m, self.write), register(m, mapped)
+        index, written = register(m, self.address[:_INDEX_BITS]), register(m, self.data)
+        wait = self._latency - 2
+        reading, read_index = delay_strobe(m, valid & known & ~write, wait), delay(m, index, wait)
+
+        words, writable = [], []
+        for address, (name, (access, _, flags, initial)) in enumerate(REGISTERS.items()):
+            writable.append(Const(access != Access.READ))
+            word = self.sources[name] if access == Access.READ else Signal(len(flags), init=initial, name=name)
+            if access != Access.READ:
+                chosen = valid & known & write & (index == address)
+                m.d.comb += self.values[name].eq(word)
+                if access == Access.READ_WRITE:
+                    m.d.sync += word.eq(Mux(chosen, written, word))
+                elif access == Access.COMMAND:
+                    m.d.sync += word.eq(Mux(chosen, written, 0))
+                else:
+                    m.d.sync += word.eq(word & ~Mux(chosen, written, 0) | self.sources[name].as_value())
+            if access != Access.COMMAND:
+                words.append(Mux(delay_strobe(m, reading & (read_index == address), 1), word, 0))
+        refused = valid & (~known | (write & ~Cat(writable).bit_select(index, 1)))
+        m.d.comb += [self.read_data.eq(reduce(or_, words)), self.error.eq(delay_strobe(m, refused, wait + 1))]
+        return m

@@ -1,0 +1,144 @@
+"""Receives a whole packet and checks it, waits while it is carried out, and sends the reply. See `prizma.packets`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from amaranth import Cat, Const, Module, Mux, Signal
+from amaranth.lib import stream, wiring
+from amaranth.lib.crc import catalog
+from amaranth.lib.wiring import In, Out
+
+from prizma.packets import CHECKSUM_BYTES, END, ESCAPE, ESCAPED_END, ESCAPED_ESCAPE, OPERATION_BITS, Operation
+from prizma.rtl.arithmetic import at_least
+from prizma.rtl.memory import SinglePortRam
+
+
+def request_signature() -> wiring.Signature:
+    """`start` begins a request, whose bytes come on `items` until `exhausted`. `done` sends what `reply` was given."""
+    return wiring.Signature(
+        {
+            "start": Out(1),
+            "header": Out(8),
+            "items": Out(stream.Signature(8)),
+            "exhausted": Out(1),
+            "reply": In(stream.Signature(8, always_ready=True)),
+            "done": In(1),
+        }
+    )
+
+
+class PacketLink(wiring.Component):
+    """Half duplex: bytes that arrive before a reply has been sent are lost, and their packet counts as damaged."""
+
+    received: Signal
+    byte: Signal
+    send: Any
+    request: Any
+    damaged: Signal
+
+    def __init__(self, buffer: SinglePortRam) -> None:
+        """The buffer's lower half takes the request, and its upper half the reply."""
+        self._buffer = buffer
+        super().__init__(
+            {
+                "received": In(1),
+                "byte": In(8),
+                "send": Out(stream.Signature(8)),
+                "request": Out(request_signature()),
+                "damaged": Out(1),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.checksum = checksum = catalog.CRC16_GENIBUS(data_width=8).create()
+        request, send, size = self.request, self.send, self._buffer.depth // 2
+        length, cursor, reply_length = (Signal(range(size)) for _ in range(3))
+        address, writing, written = Signal(range(2 * size)), Signal(), Signal(8)
+        stored = self._buffer(m, address, writing, written)
+        escaped, overrun, header = Signal(), Signal(), Signal(8, init=len(Operation))
+        outgoing, checksum_bytes, rejected = Signal(8), Signal(range(CHECKSUM_BYTES + 1)), Signal()
+        m.d.comb += [
+            address.eq(cursor),
+            written.eq(request.reply.payload),
+            checksum.data.eq(stored),
+            request.header.eq(header),
+            request.items.payload.eq(stored),
+        ]
+
+        def reply() -> None:
+            m.d.comb += checksum.start.eq(1)
+            m.d.sync += [cursor.eq(0), checksum_bytes.eq(0)]
+            m.next = "open"
+
+        with m.FSM():
+            with m.State("listen"):
+                plain = Mux(escaped, Mux(self.byte[0] == ESCAPED_END & 1, END, ESCAPE), self.byte)
+                m.d.comb += [written.eq(plain), checksum.data.eq(plain)]
+                with m.If(self.received & (self.byte == END)):
+                    m.d.sync += [length.eq(cursor - CHECKSUM_BYTES), cursor.eq(0), escaped.eq(0), overrun.eq(0)]
+                    m.d.sync += rejected.eq(overrun | escaped | ~at_least(cursor, CHECKSUM_BYTES + 1) | ~checksum.match_detected)
+                    with m.If(overrun | (cursor != 0)):
+                        m.next = "read header"
+                with m.Elif(self.received):
+                    m.d.sync += escaped.eq(self.byte == ESCAPE)
+                    with m.If(self.byte != ESCAPE):
+                        m.d.comb += [writing.eq(1), checksum.valid.eq(1)]
+                        m.d.sync += [cursor.eq(cursor + 1), overrun.eq(overrun | cursor.all())]
+            with m.State("read header"):
+                m.d.sync += cursor.eq(cursor + 1)
+                m.next = "check"
+            with m.State("check"):
+                operation = stored[:OPERATION_BITS]
+                half_a_word = (operation == Operation.FRAMES) & ~length[0]
+                with m.If(rejected | half_a_word | (operation >= len(Operation))):
+                    m.d.comb += self.damaged.eq(1)
+                    m.d.sync += rejected.eq(1)
+                    reply()
+                with m.Elif(stored == header):
+                    reply()
+                with m.Else():
+                    m.d.comb += request.start.eq(1)
+                    m.d.sync += [header.eq(stored), reply_length.eq(0)]
+                    m.next = "serve"
+            with m.State("serve"):
+                taken = request.items.valid & request.items.ready
+                m.d.comb += request.exhausted.eq(cursor == length)
+                m.d.sync += request.items.valid.eq(~request.exhausted & ~taken & ~request.reply.valid)
+                with m.If(taken):
+                    m.d.sync += cursor.eq(cursor + 1)
+                with m.If(request.reply.valid):
+                    m.d.comb += [address.eq(Cat(reply_length, 1)), writing.eq(1)]
+                    m.d.sync += reply_length.eq(reply_length + 1)
+                with m.If(request.done):
+                    reply()
+            with m.State("open"):
+                m.d.comb += [address.eq(Cat(cursor, 1)), send.valid.eq(1), send.payload.eq(END)]
+                with m.If(send.ready):
+                    m.next = "load"
+            with m.State("load"):
+                m.next = "send"
+                with m.If(~rejected & (cursor != reply_length)):
+                    m.d.comb += checksum.valid.eq(1)
+                    m.d.sync += [outgoing.eq(stored), cursor.eq(cursor + 1)]
+                with m.Elif(checksum_bytes != CHECKSUM_BYTES):
+                    m.d.sync += outgoing.eq(Mux(checksum_bytes[0], checksum.crc[:8], checksum.crc[8:]))
+                    m.d.sync += checksum_bytes.eq(checksum_bytes + 1)
+                with m.Else():
+                    m.next = "close"
+            with m.State("send"):
+                special = (outgoing == END) | (outgoing == ESCAPE)
+                substitute = Mux(outgoing[0] == END & 1, Const(ESCAPED_END), ESCAPED_ESCAPE)
+                m.d.comb += [address.eq(Cat(cursor, 1)), send.valid.eq(1)]
+                m.d.comb += send.payload.eq(Mux(escaped, substitute, Mux(special, ESCAPE, outgoing)))
+                with m.If(send.ready):
+                    m.d.sync += escaped.eq(special & ~escaped)
+                    with m.If(escaped | ~special):
+                        m.next = "load"
+            with m.State("close"):
+                m.d.comb += [send.valid.eq(1), send.payload.eq(END), checksum.start.eq(1)]
+                m.d.sync += cursor.eq(0)
+                with m.If(send.ready):
+                    m.next = "listen"
+        return m

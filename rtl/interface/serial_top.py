@@ -1,0 +1,51 @@
+# amaranth: UnusedElaboratable=no
+"""Everything on a board but its pads and its PLL."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from amaranth import Module, Signal
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from prizma.packets import buffer_bytes
+from prizma.rtl.core import Core
+from prizma.rtl.interface.packet_link import PacketLink
+from prizma.rtl.interface.packet_server import PacketServer
+from prizma.rtl.interface.peripheral import Peripheral
+from prizma.rtl.interface.uart import Uart
+
+
+class SerialTop(wiring.Component):
+    """A core behind a UART whose bits last `divisor` cycles. It needs no reset: nothing moves until a packet comes."""
+
+    rx: Signal
+    tx: Signal
+    irq: Signal
+
+    def __init__(self, core: Core, divisor: int) -> None:
+        self.core, self._peripheral, self._uart = core, Peripheral(core), Uart(divisor)
+        self.address_map = self._peripheral.address_map
+        self._link = PacketLink(core.parts.byte_buffer(2 * buffer_bytes(core.config)))
+        self._server = PacketServer(core.config.features + 1, self.address_map.bits)
+        super().__init__({"rx": In(1), "tx": Out(1), "irq": Out(1)})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.peripheral, m.submodules.uart = peripheral, uart = self._peripheral, self._uart
+        m.submodules.link, m.submodules.server = link, server = self._link, self._server
+        wiring.connect(m, link.send, uart.send)
+        wiring.connect(m, link.request, server.request)
+        wiring.connect(m, server.frames, peripheral.frames)
+        wiring.connect(m, peripheral.answers, server.answers)
+        wiring.connect(m, server.bus, peripheral.bus)
+        m.d.comb += [
+            uart.rx.eq(self.rx),
+            self.tx.eq(uart.tx),
+            link.received.eq(uart.received),
+            link.byte.eq(uart.byte),
+            peripheral.damaged.eq(link.damaged),
+            self.irq.eq(peripheral.interrupt),
+        ]
+        return m

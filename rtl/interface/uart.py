@@ -1,0 +1,65 @@
+"""A UART: 8 data bits, no parity, one stop bit."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from amaranth import Cat, Module, Signal
+from amaranth.lib import stream, wiring
+from amaranth.lib.cdc import FFSynchronizer
+from amaranth.lib.wiring import In, Out
+
+_FRAME_BITS = 10
+
+
+class Uart(wiring.Component):
+    """A bit lasts `divisor` cycles. `byte` holds for a bit's time after `received`."""
+
+    rx: Signal
+    tx: Signal
+    received: Signal
+    byte: Signal
+    send: Any
+
+    def __init__(self, divisor: int) -> None:
+        self._divisor = divisor
+        super().__init__(
+            {"rx": In(1, init=1), "tx": Out(1), "received": Out(1), "byte": Out(8), "send": In(stream.Signature(8))}
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        self._receive(m)
+        self._transmit(m)
+        return m
+
+    def _bit_clock(self, m: Module, start: Any, first_wait: int) -> tuple[Any, Any]:
+        """A tick for each of a frame's bits after `start`, and how many are still to come."""
+        wait, left = Signal(range(self._divisor)), Signal(range(_FRAME_BITS + 1))
+        tick = (wait == 0) & (left != 0)
+        m.d.sync += wait.eq(wait - 1)
+        with m.If(tick):
+            m.d.sync += [wait.eq(self._divisor - 1), left.eq(left - 1)]
+        with m.If(start):
+            m.d.sync += [wait.eq(first_wait), left.eq(_FRAME_BITS)]
+        return tick, left
+
+    def _receive(self, m: Module) -> None:
+        line, start = Signal(init=1), Signal()
+        m.submodules.synchroniser = FFSynchronizer(self.rx, line, init=1)
+        tick, left = self._bit_clock(m, start, self._divisor // 2 - 1)
+        m.d.comb += start.eq((left == 0) & ~line)
+        m.d.sync += self.received.eq(tick & (left == 1))
+        with m.If(tick & (left != 1)):
+            m.d.sync += self.byte.eq(Cat(self.byte[1:], line))
+        with m.If(tick & (left == _FRAME_BITS) & line):  # a glitch, and no start bit
+            m.d.sync += left.eq(0)
+
+    def _transmit(self, m: Module) -> None:
+        bits, start = Signal(_FRAME_BITS - 1, init=1), self.send.valid & self.send.ready
+        tick, left = self._bit_clock(m, start, self._divisor - 1)
+        m.d.comb += [self.send.ready.eq(left == 0), self.tx.eq(bits[0])]
+        with m.If(start):
+            m.d.sync += bits.eq(Cat(0, self.send.payload))
+        with m.Elif(tick):
+            m.d.sync += bits.eq(Cat(bits[1:], 1))

@@ -1,0 +1,50 @@
+"""A Wishbone B4 target, for classic cycles, addressed in words."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from amaranth import Module, Signal
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from prizma.registers import REGISTER_BITS, REGISTER_BYTES
+from prizma.rtl.interface.ports import bus_signature
+from prizma.rtl.parts import Parts
+
+
+class Wishbone(wiring.Component):
+    """A write must cover a whole word. A cycle that is abandoned may still take effect, but gets no acknowledgement."""
+
+    prefix = "wb_"
+    pins: Any
+    bus: Any
+
+    def __init__(self, parts: Parts, address_bits: int) -> None:
+        given = {"cyc": 1, "stb": 1, "we": 1, "adr": address_bits, "sel": REGISTER_BYTES, "dat_i": REGISTER_BITS}
+        pins = {name: In(bits) for name, bits in given.items()} | {"dat_o": Out(REGISTER_BITS), "ack": Out(1), "err": Out(1)}
+        super().__init__({"pins": Out(wiring.Signature(pins)), "bus": Out(bus_signature(address_bits))})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        pins, request, response = self.pins, self.bus.request, self.bus.response
+        asked, busy, awaited = pins.cyc & pins.stb, Signal(), Signal()
+        with m.If(request.ready):
+            m.d.sync += request.valid.eq(0)
+        with m.If(response.valid):
+            m.d.sync += busy.eq(0)
+        with m.If(~asked):
+            m.d.sync += awaited.eq(0)
+        with m.If(asked & ~busy):
+            m.d.sync += [
+                busy.eq(1),
+                awaited.eq(1),
+                request.valid.eq(1),
+                request.payload.write.eq(pins.we),
+                request.payload.refused.eq(pins.we & ~pins.sel.all()),
+                request.payload.address.eq(pins.adr),
+                request.payload.data.eq(pins.dat_i),
+            ]
+        ends = asked & awaited & response.valid
+        m.d.comb += [pins.ack.eq(ends & ~response.error), pins.err.eq(ends & response.error), pins.dat_o.eq(response.data)]
+        return m
