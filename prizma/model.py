@@ -22,10 +22,6 @@ from prizma.state import State
 _WORDS_PER_CALL = 1 << 18  # keeps encoded rows in the processor's cache, and lets Ctrl-C through
 
 
-def _TMP(backend: str, overwrite: bool) -> Any:
-    return {"overwrite": overwrite} if backend.startswith("serial") else {}
-
-
 class Model:
     """Its callers check the rows, and give labels as class numbers, with `config.classes` for none."""
 
@@ -33,7 +29,7 @@ class Model:
         self.config, self.scaling, self.classes = start.config, start.scaling, start.classes
         self.feature_names, self.saturations, self.pool_full = start.feature_names, start.saturations, start.pool_full
         self._calibrated, self.parameters = start.calibrated, start.parameters
-        self._core = open_backend(backend, self.config, None if attach else start.state, **_TMP(backend, overwrite))
+        self._core = open_backend(backend, self.config, None if attach else start.state, overwrite)
         self.backend = backend
 
     def checkpoint(self) -> Checkpoint:
@@ -51,7 +47,7 @@ class Model:
 
     def move_to(self, backend: str, *, overwrite: bool = False) -> None:
         if backend != self.backend:
-            self._core = open_backend(backend, self.config, self.state(), **_TMP(backend, overwrite))
+            self._core = open_backend(backend, self.config, self.state(), overwrite)
             self.backend = backend
 
     def learn(self, rows: NDArray[Any], labels: Labels) -> Results:
