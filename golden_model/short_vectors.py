@@ -83,14 +83,18 @@ def any_bits(_typing: Any, shorts: Any) -> Any:
 
 
 @instruction
-def high_product(_typing: Any, left: Any, right: Any) -> Any:
-    """left * right / 2**16, with ties going up."""
+def add_product(_typing: Any, high: Any, low: Any, left: Any, right: Any) -> Any:
+    """Add left * right to sums that are held as their upper and lower 16 bits."""
+    result = types.UniTuple(_shorts, 2)
 
-    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        high = builder.trunc(builder.lshr(_products(builder, *arguments), _PRODUCTS(16)), _SHORTS)
-        return builder.add(high, builder.lshr(builder.mul(*arguments), _SHORTS(15)))
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        highs, lows, *factors = arguments
+        upper = builder.trunc(builder.lshr(_products(builder, *factors), _PRODUCTS(16)), _SHORTS)
+        lower = builder.add(builder.mul(*factors), lows)
+        carry = builder.zext(builder.icmp_unsigned("<", lower, lows), _SHORTS)
+        return context.make_tuple(builder, result, [builder.add(builder.add(highs, upper), carry), lower])
 
-    return _shorts(_shorts, _shorts), emit
+    return result(_shorts, _shorts, _shorts, _shorts), emit
 
 
 @instruction

@@ -20,7 +20,9 @@ CONFIGS = {
     "narrow weights": Config.preset("image-domains", features=64, classes=3),
     "saturating": BY_CLASS.replace(weight_bits=8, weight_fraction=10, input_bits=8, input_fraction=6),
     "coarse weights": BY_CLASS.replace(weight_bits=16, weight_fraction=12),
-    "with a head": BY_DOMAIN.replace(stage_latents=1),
+    "single latents": Config.preset("image", features=40, classes=3, stage_latents=1),
+    "a short last stage": BY_DOMAIN,
+    "long stages": Config.preset("paper", features=40, classes=3, latents=13, stage_latents=7),
 }
 
 
