@@ -16,6 +16,7 @@ from support import BY_CLASS, BY_DOMAIN, eventful_rows, same_state
 
 from prizma import PrizmaClassifier, PrizmaError
 from prizma.checkpoint import Checkpoint
+from prizma.sim.board import SimulatedBoard
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/format-1.prizma"
 CONTENT = FIXTURE.read_bytes()
@@ -225,3 +226,22 @@ def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):
 def test_the_format_needs_neither_scikit_learn_nor_numba():
     code = "import sys, prizma.checkpoint, prizma.settings; print({'sklearn', 'numba'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_board_keeps_what_it_learned_unless_told(scratch):
+    _, rows, labels = eventful_rows(BY_CLASS, 0, 200)
+    labels %= 3
+    model = PrizmaClassifier(config=BY_CLASS).fit(rows[:100], labels[:100])
+    model.save(scratch)
+    with SimulatedBoard(BY_CLASS) as board:
+        port = f"serial:{board.port}"
+        PrizmaClassifier.load(scratch, backend=port).partial_fit(rows[100:], labels[100:])
+        with pytest.raises(PrizmaError, match="overwrite"):
+            PrizmaClassifier.load(scratch, backend=port)
+        attached = PrizmaClassifier.load(scratch, backend=port, attach=True)
+        with pytest.raises(ValueError, match="NaN"):
+            attached.fit(rows[:2], [0, np.nan])
+        assert same_state(attached.state_, model.partial_fit(rows[100:], labels[100:]).state_)
+        assert same_state(attached.fit(rows[:30], labels[:30]).state_, model.fit(rows[:30], labels[:30]).state_)
+        replaced = PrizmaClassifier.load(scratch, backend=port, overwrite=True)
+        assert same_state(replaced.state_, Checkpoint.load(scratch).state)
