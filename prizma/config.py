@@ -141,6 +141,10 @@ class Config:
     def replace(self, **changes: Any) -> Config:
         return replace(self, **changes)
 
+    def differences(self, other: Config) -> list[str]:
+        """The fields in which they differ, other than lanes, which change no bit of state."""
+        return [name for name, value in asdict(self).items() if value != getattr(other, name) and "lanes" not in name]
+
     def to_toml(self) -> str:
         return tomli_w.dumps(asdict(self))
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from prizma.errors import ConfigError, unknown
+from prizma.fixed_point.formats import ceil_div
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ PRESETS = {
             "latents": 2,
             "stage_latents": 2,
             "scaling": "linear",
-            "input_bits": 9,
+            "input_bits": 8,
             "input_fraction": 5,
             "weight_bits": 11,
             "weight_fraction": 10,
@@ -100,6 +101,9 @@ def preset_values(name: str, overrides: dict[str, Any]) -> dict[str, Any]:
         if key in values and key not in overrides:
             values[key] = max(1, min(values[key], bound))
 
+    _fit_word_lengths(values, preset, overrides)
+    if "hidden" not in overrides and values.get("hidden"):
+        values["hidden"] = max(values["hidden"], values["head_lanes"])
     if preset.experts_per_class and "experts" not in overrides:
         least, most = preset.experts_per_class
         values["experts"] = values["classes"] * max(least, min(most, values["experts"] // values["classes"]))
@@ -112,3 +116,22 @@ def preset_values(name: str, overrides: dict[str, Any]) -> dict[str, Any]:
     limit("lanes", values["features"])
     limit("head_lanes", values.get("hidden", 0))
     return values
+
+
+def _fit_word_lengths(values: dict[str, Any], preset: Preset, overrides: dict[str, Any]) -> None:
+    """Widen a narrow preset's other word lengths as far as those in `overrides` need."""
+
+    def at_least(key: str, bound: int) -> None:
+        if key in preset.values and key not in overrides:
+            values[key] = max(values[key], bound)
+
+    for word, most_integer_bits, most_bits in (("input", 6, 16), ("weight", 4, 24)):
+        bits, fraction = f"{word}_bits", f"{word}_fraction"
+        if fraction in preset.values:
+            at_least(fraction, values[bits] - most_integer_bits)
+            at_least(fraction, ceil_div(values["noise_shift"], 2) * (word == "input"))
+            at_least(bits, min(most_bits, values[fraction] + preset.values[bits] - preset.values[fraction]))
+    if values.get("encoder") == "fixed" and "weight_fraction" in values:
+        at_least("weight_bits", values["weight_fraction"] + 2)
+    if "step_bits" in preset.values:
+        at_least("step_bits", values["weight_fraction"] + 2 - values["input_fraction"])

@@ -45,6 +45,7 @@ COUNTERS = {
 REGISTERS = {
     "identity": Register(Access.READ, f"Always 0x{IDENTITY:08X}"),
     "config_hash": Register(Access.READ, "Of the config and the state's layout. A driver must refuse any but its own"),
+    "lanes": Register(Access.READ, "`lanes` in the low 16 bits, and `head_lanes` in the high"),
     "control": Register(Access.READ_WRITE, "", {"learn": "While clear, every label is ignored"}, initial=1),
     "command": Register(
         Access.COMMAND,

@@ -34,7 +34,7 @@ class _Unit(NamedTuple):
 class Ram:
     """Lanes of the given widths under one address, read in one cycle or two.
 
-    Reading a word on the cycle that it is written gives no defined value.
+    A read gives no defined value if its word is written before the read's last cycle has passed.
     """
 
     def __init__(
@@ -51,6 +51,9 @@ class Ram:
             self._shape = min(
                 primitives.block_shapes, key=lambda each: (self._blocks(each), ceil_div(depth, each.depth))
             )
+        # Where a block has no output register, the second cycle is cheaper on the narrower side.
+        free_register = primitives.has_output_register or not self._shape
+        self._delays_address = latency == 2 and not free_register and ceil_log2(depth) < sum(lanes)
 
     def _blocks(self, shape: BlockShape) -> int:
         units = sum(ceil_div(bits, shape.unit_bits) for bits in self.lanes)
@@ -66,6 +69,8 @@ class Ram:
 
     def __call__(self, m: Module, read_address: Any, write: Write | None = None) -> Any:
         """The word at `read_address`, `latency` cycles later."""
+        if self._delays_address:
+            read_address = register(m, read_address)
         bank_depth = self._shape.depth if self.banks > 1 and self._shape else 1 << ceil_log2(self.depth)
         low = ceil_log2(bank_depth)
         banks = []
@@ -75,7 +80,11 @@ class Ram:
                 chosen = write.address[low:] == bank
                 own = write._replace(enables=Cat(enable & chosen for enable in write.enables))
             banks.append(Cat(self._piece(m, units, words, read_address, own) for units in self._pieces()))
-        return Value.cast(Array(banks)[delay(m, read_address[low:], self.latency)]) if self.banks > 1 else banks[0]
+        return (
+            Value.cast(Array(banks)[delay(m, read_address[low:], self.latency - self._delays_address)])
+            if self.banks > 1
+            else banks[0]
+        )
 
     def _pieces(self) -> list[list[_Unit]]:
         lanes = [
@@ -97,7 +106,7 @@ class Ram:
         ]
         attrs = {"no_rw_check": "1"}
         if self._primitives.block_shapes:
-            small = "distributed" if self._primitives.has_lut_ram and write else "logic"
+            small = "distributed" if self._primitives.has_lut_ram and write and self.depth > 2 else "logic"
             attrs["ram_style"] = "block" if self._shape else small
         # A bank keeps its full depth, so that its address is never cut short.
         depth = self._shape.depth if self.banks > 1 and self._shape else len(words)
@@ -113,7 +122,7 @@ class Ram:
         port = memory.read_port()
         m.d.comb += port.addr.eq(read_address)
         word = Cat(port.data[at * size : at * size + unit.bits] for at, unit in enumerate(units))
-        return register(m, word) if self.latency == 2 else word
+        return register(m, word) if self.latency == 2 and not self._delays_address else word
 
 
 class SinglePortRam:

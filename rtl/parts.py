@@ -15,6 +15,10 @@ _WIDEST_IN_LOGIC = 150  # the product of the operands' widths, past which logic 
 _BLOCKS_FOR_EACH_IN_LOGIC = 8
 
 
+def most_multipliers(primitives: Primitives) -> int:
+    return primitives.multiplier_blocks + primitives.multiplier_blocks // _BLOCKS_FOR_EACH_IN_LOGIC
+
+
 class Parts:
     """`state` hands out the memories that hold the learned state, which start from `first_state`."""
 
@@ -49,7 +53,7 @@ class Parts:
         offered = self.primitives.multiplier_blocks
         short = self.multiplier_blocks - offered
         narrowest = sorted(self.multipliers, key=lambda each: each.left_bits * each.right_bits)[: max(0, short)]
-        if short <= offered // _BLOCKS_FOR_EACH_IN_LOGIC and all(
+        if self.multiplier_blocks <= most_multipliers(self.primitives) and all(
             each.left_bits * each.right_bits <= _WIDEST_IN_LOGIC for each in narrowest
         ):
             for each in narrowest:

@@ -25,6 +25,7 @@ class Primitives:
     multiplier: Callable[[Any, Any, Signal], Instance] | None = None  # signed, with a register on each side
     multiplier_blocks: int = 0
     block_shapes: tuple[BlockShape, ...] = ()
+    has_output_register: bool = False
     has_lut_ram: bool = False
     single_port_ram: Callable[[Any, Any, Any, Signal], Instance] | None = None
 
@@ -72,7 +73,14 @@ PORTABLE = Primitives()
 
 def ecp5(multiplier_blocks: int) -> Primitives:
     shapes = (512, 9, 4), (1024, 9, 2), (2048, 9, 1), (4096, 4, 1), (8192, 2, 1), (16384, 1, 1)
-    return Primitives(18, _mult18x18d, multiplier_blocks, tuple(map(BlockShape._make, shapes)), has_lut_ram=True)
+    return Primitives(
+        18,
+        _mult18x18d,
+        multiplier_blocks,
+        tuple(map(BlockShape._make, shapes)),
+        has_output_register=True,
+        has_lut_ram=True,
+    )
 
 
 def ice40(multiplier_blocks: int) -> Primitives:

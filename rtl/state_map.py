@@ -11,7 +11,7 @@ import numpy as np
 from prizma.config import Config
 from prizma.fixed_point.formats import ceil_div, ceil_log2
 from prizma.rtl.store import BLOCK_READ_LATENCY, PADDING, Field, MakeRam, Places, Store
-from prizma.state import SET_BY_HOST, State, regions
+from prizma.state import State, regions
 
 _MOST_SYNAPSES_NEARBY = 4  # lanes of them: such a core is small enough for a host's request to cross in a cycle
 
@@ -77,7 +77,7 @@ class StateMap:
     def bases(self) -> list[tuple[int, Store]]:
         """What the core learns comes first, then what the host sets. Every range is aligned to its size."""
         bases, end = [], 0
-        for each in sorted(self.stores, key=lambda each: (_set_by_host(each), -each.address_bits)):
+        for each in sorted(self.stores, key=lambda each: (each.set_by_host, -each.address_bits)):
             size = 1 << each.address_bits
             bases.append((ceil_div(end, size) * size, each))
             end = bases[-1][0] + size
@@ -86,7 +86,7 @@ class StateMap:
     @property
     def learned_end(self) -> int:
         """Zeros at every address below this leave a core that has learned nothing."""
-        return min(base for base, each in self.bases() if _set_by_host(each))
+        return min(base for base, each in self.bases() if each.set_by_host)
 
     @property
     def address_bits(self) -> int:
@@ -104,7 +104,3 @@ class StateMap:
                 found.setdefault(name, []).append(Placement(places[word, lane], addresses))
                 first_lane += places.shape[1]
         return {name: Placement(*map(np.concatenate, zip(*parts, strict=True))) for name, parts in found.items()}
-
-
-def _set_by_host(store: Store) -> bool:
-    return store.places.keys() <= SET_BY_HOST

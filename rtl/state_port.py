@@ -31,26 +31,26 @@ class StatePort(wiring.Component):
     data: Signal
 
     def __init__(self, state_map: StateMap) -> None:
-        self._bases, self._distant = state_map.bases(), state_map.distant
-        self._fan_in = 4 if self._distant else len(self._bases)
+        self._bases = state_map.bases()
+        self._fan_in = 4 if state_map.distant else len(self._bases)
         # Quick answers are merged while the slow ones are still on their way.
         times = [each.host_latency for _, each in self._bases]
         self._steps = waiting = 0
         while self._steps <= max(times) or waiting > 1:
             waiting = ceil_div(waiting + times.count(self._steps), self._fan_in)
             self._steps += 1
-        self.latency = self._distant + self._steps
+        self.latency = 1 + self._steps
         super().__init__({"request": In(host_request(state_map.address_bits)), "valid": Out(1), "data": Out(HOST_BITS)})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        address, written = (delay(m, each, self._distant) for each in (self.request.address, self.request.data))
+        address, written = (delay(m, each, 1) for each in (self.request.address, self.request.data))
         arriving = defaultdict(list)
         for base, each in self._bases:
             chosen = self.request.address[each.address_bits :] == base >> each.address_bits
             m.d.comb += [
-                each.host.read.eq(delay_strobe(m, self.request.read & chosen, self._distant)),
-                each.host.write.eq(delay_strobe(m, self.request.write & chosen, self._distant)),
+                each.host.read.eq(delay_strobe(m, self.request.read & chosen, 1)),
+                each.host.write.eq(delay_strobe(m, self.request.write & chosen, 1)),
                 each.host.address.eq(address),
                 each.host.data.eq(written),
             ]

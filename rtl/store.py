@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from prizma.fixed_point.formats import Format, ceil_log2
 from prizma.rtl.memory import Ram, Write
 from prizma.rtl.pipeline import delay, delay_strobe, register, shape_of
+from prizma.state import SET_BY_HOST
 
 HOST_BITS = 32
 BLOCK_READ_LATENCY = 3
@@ -70,6 +71,7 @@ class Store(wiring.Component):
     ) -> None:
         self.places = {name: field.places for name, field in fields.items()}
         self.latency, self._distant, self._quiet = latency, distant, quiet
+        self.set_by_host = fields.keys() <= SET_BY_HOST
         self.depth = len(next(iter(self.places.values())))
         self._names = [name for name, places in self.places.items() for _ in range(places.size // self.depth)]
         self.lanes = [fields[name].format.bits for name in self._names]
@@ -114,7 +116,7 @@ class Store(wiring.Component):
         if self._ram:
             read_address = delay(m, Mux(reading, row, self.read_address), self.latency - self._ram.latency)
             write_address = Mux(writing, row, self.write_address)
-            write = Write(*(register(m, each) for each in (write_address, written, enables)))
+            write = Write(*(delay(m, each, not self.set_by_host) for each in (write_address, written, enables)))
             m.d.comb += self.read_data.eq(self._ram(m, read_address, write))
         else:
             held = Signal(len(written), init=sum(self._contents), reset_less=True)

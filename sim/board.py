@@ -16,12 +16,13 @@ from prizma.config import Config
 from prizma.packets import END, buffer_bytes
 from prizma.rtl.core import Core
 from prizma.rtl.interface.serial_top import SerialTop
-from prizma.sim.build import SERIAL_DIVISOR, Design, Flavour, build_design
+from prizma.rtl.interface.uart import LEAST_DIVISOR
+from prizma.sim.build import Design, Flavour, build_design
 from prizma.sim.jobs import Field, Job
 from prizma.sim.transport import load_player, patience
 
 Tamper = Callable[[bytes], bytes]
-_BYTE_CYCLES = 10 * SERIAL_DIVISOR
+_BYTE_CYCLES = 10 * LEAST_DIVISOR
 
 
 class SimulatedBoard:
@@ -31,7 +32,7 @@ class SimulatedBoard:
     """
 
     def __init__(self, config: Config) -> None:
-        design = Design(lambda: SerialTop(Core(config), SERIAL_DIVISOR), (config, "serial"), "line.sv")
+        design = Design(lambda: SerialTop(Core(config), LEAST_DIVISOR), (config, "serial"), "line.sv")
         self._play = load_player(build_design(design, Flavour.LIBRARY))
         self._most_bytes = 2 * buffer_bytes(config) + 8
         self._longest_silence = patience(config) * buffer_bytes(config)

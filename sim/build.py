@@ -20,6 +20,7 @@ from filelock import FileLock
 from prizma.config import Config
 from prizma.rtl.core import Core
 from prizma.rtl.interface.top import DEFAULT_NAME, Top
+from prizma.rtl.interface.uart import LEAST_DIVISOR
 from prizma.rtl.verilog import to_verilog
 from prizma.sim.jobs import Field, Kind
 from prizma.sim.verilator import Verilator, find_verilator
@@ -27,7 +28,6 @@ from prizma.sources import source_digest
 from prizma.tools import cache_folder, run
 
 PLAYER = "player"
-SERIAL_DIVISOR = 6
 _PROGRAM = "simulation"
 
 Edit = Callable[[str], str]
@@ -73,7 +73,7 @@ def build_design(design: Design, flavour: Flavour, edit: Edit | None = None) -> 
     if design.player:
         names = "player.vlt", "player.cpp", design.player, "job.svh"
         sources = {name: (files(__package__) / name).read_text() for name in names}
-        numbers = {each.name: each.value for each in (*Field, *Kind)} | {"DIVISOR": SERIAL_DIVISOR}
+        numbers = {each.name: each.value for each in (*Field, *Kind)} | {"DIVISOR": LEAST_DIVISOR}
         sources["job_fields.svh"] = "".join(f"localparam int {name} = {value};\n" for name, value in numbers.items())
     if edit:
         sources["core.v"] = edit(to_verilog(design.make(), DEFAULT_NAME))
@@ -120,7 +120,11 @@ def _compile(verilator: Verilator, flavour: Flavour, inputs: list[str], work: Pa
         (work / "cocotb").symlink_to(libraries)
         shutil.copy(main, work / "main.cpp")
         own_clock = ["--timing", "-DOWN_CLOCK", "-CFLAGS", "-DOWN_CLOCK"]
-        options += ["--vpi", "main.cpp", *(["--public-flat-rw"] if flavour is Flavour.STOCK else own_clock)]
+        options += [
+            "--vpi",
+            "main.cpp",
+            *(["--public-flat-rw", "-Wno-UNOPTFLAT"] if flavour is Flavour.STOCK else own_clock),
+        ]
         options += ["-LDFLAGS", "-Lcocotb -lcocotbvpi_verilator", *["--trace", "-DTRACE"] * (flavour is Flavour.WAVES)]
         environment["LD_RUN_PATH"] = str(libraries)
     run([verilator.program, *options, *inputs], work, environment)

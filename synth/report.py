@@ -32,4 +32,7 @@ def read_report(path: Path, family: Family) -> Routed:
 
 def _component(cell: str) -> str:
     """The part of a cell's name that comes from the design's hierarchy."""
-    return re.split(r"[$\[]|_[A-Z]|\.[A-Z]", cell.removeprefix("core."))[0].rstrip(".") or "the shell"
+    return (
+        re.split(r"[$\[]|_[A-Z]|\.[A-Z]", cell.rpartition("peripheral.")[2].removeprefix("core."))[0].rstrip(".")
+        or "the shell"
+    )

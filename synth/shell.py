@@ -8,8 +8,11 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from prizma.rtl.core import Core
 from prizma.rtl.interface.top import Top
 from prizma.rtl.pipeline import register
+from prizma.rtl.verilog import to_rtlil
+from prizma.synth.flow import TOP, Sources
 
 
 class Shell(wiring.Component):
@@ -35,3 +38,8 @@ class Shell(wiring.Component):
         ]
         m.d.comb += [inputs.eq(shifted_in), self.data_out.eq(shifted_out[0])]
         return m
+
+
+def shell_sources(core: Core) -> Sources:
+    """The design that `prizma export` gives, with its AXI ports."""
+    return Sources(to_rtlil(Shell(Top(core)), TOP))

@@ -12,6 +12,11 @@ BY_DOMAIN = Config.preset(
     "paper", features=7, classes=3, experts=5, latents=3, stage_latents=2, hidden=5, lanes=3, head_lanes=2, **HASTY
 ).replace(conflict_limit=6)
 BY_CLASS = Config.preset("sensor", features=5, classes=3, experts=6, latents=2, lanes=2, **HASTY)
+BUS_CONFIGS = {
+    "small": Config(features=3, classes=2, experts=2, latents=1, scaling="linear", update_delay=1, input_bits=10),
+    "pipelined": Config.preset("tiny", features=3, classes=2, experts=4, lanes=3, update_delay=3, **HASTY),
+}
+UART_DIVISOR = 12
 
 
 def eventful_rows(config, seed, count=4000):

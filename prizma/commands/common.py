@@ -7,9 +7,14 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from prizma.config import Config
+from prizma.errors import ConfigError
+
+if TYPE_CHECKING:
+    from prizma.checkpoint import Checkpoint
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,50 @@ class Report:
 def chosen_config(arguments: argparse.Namespace, **shape: int) -> Config:
     """`shape` sizes a preset. A config file has its own."""
     return Config.load(arguments.config) if arguments.config else Config.preset(arguments.preset, **shape)
+
+
+def add_shape_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--features", type=int, help="size the preset for this many features")
+    parser.add_argument("--classes", type=int, help="and this many classes")
+
+
+def shaped_config(arguments: argparse.Namespace) -> Config:
+    shape = {name: size for name in ("features", "classes") if (size := getattr(arguments, name)) is not None}
+    if shape and arguments.config:
+        raise ConfigError("--features and --classes size a preset: for a config file, set them in the file")
+    return chosen_config(arguments, **shape)
+
+
+def add_design_options(parser: argparse.ArgumentParser) -> None:
+    add_shape_options(parser)
+    parser.add_argument(
+        "--checkpoint", type=Path, metavar="FILE", help="take the config from it, and power up with its state"
+    )
+    parser.add_argument("--lanes", type=within(int, 1, 4096), help="features handled on each cycle")
+
+
+def chosen_design(arguments: argparse.Namespace) -> tuple[Config, Checkpoint | None]:
+    """A config file may accompany a checkpoint, and then must match it in all but lanes."""
+    config, checkpoint = shaped_config(arguments), None
+    if arguments.checkpoint:
+        from prizma.checkpoint import Checkpoint
+
+        checkpoint = Checkpoint.load(arguments.checkpoint)
+        if arguments.features or arguments.classes or any(word.startswith("--preset") for word in arguments.words):
+            raise ConfigError("a checkpoint has its own config: leave out --preset, --features and --classes")
+        if not arguments.config:
+            config = checkpoint.config
+        elif differences := config.differences(checkpoint.config):
+            raise ConfigError(f"{arguments.checkpoint} does not match {arguments.config} in {', '.join(differences)}")
+    return config.replace(lanes=arguments.lanes) if arguments.lanes else config, checkpoint
+
+
+def save_config(config: Config, path: Path, arguments: argparse.Namespace) -> None:
+    """Record what was built, but never over the user's own file."""
+    if not (arguments.config and path.exists() and path.samefile(arguments.config)):
+        config.save(path)
+    elif Config.load(path) != config:
+        raise ConfigError(f"{path} would be overwritten with other lanes: choose another --out")
 
 
 def within(kind: Callable[[str], Any], lowest: float, highest: float) -> Callable[[str], Any]:

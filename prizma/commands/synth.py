@@ -4,53 +4,150 @@
 from __future__ import annotations
 
 import argparse
+import shlex
 from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from prizma.commands.common import Report, aligned, chosen_config, progress, within
+from prizma.commands.common import Report, add_design_options, aligned, chosen_design, progress, save_config, within
+from prizma.errors import ConfigError
+
+if TYPE_CHECKING:
+    from prizma.config import Config
+    from prizma.state import State
+    from prizma.synth.boards import Board
+    from prizma.synth.estimate import Estimate
+    from prizma.synth.flow import Show
+    from prizma.synth.report import Routed
+    from prizma.synth.targets import Target
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--target", default="ecp5-85f", help="ecp5-25f, ecp5-45f or ecp5-85f (default: %(default)s)")
-    parser.add_argument("--mhz", type=within(float, 1, 500), help="the clock to meet (default: the target's)")
+    add_design_options(parser)
+    parser.add_argument(
+        "--target", help="ecp5-25f, ecp5-45f, ecp5-85f or ice40-up5k (default: the board's, or ecp5-85f)"
+    )
+    parser.add_argument("--board", help="ulx3s or icebreaker: make a bitstream to load, with a serial link")
+    parser.add_argument("--baud", type=within(int, 1200, 12_000_000), help="for a board (default: 1000000)")
+    parser.add_argument("--estimate", action="store_true", help="report size and cycles at once, with no tools")
+    parser.add_argument(
+        "--mhz", type=within(float, 1, 500), help="the clock to meet (default: the board's or target's)"
+    )
     parser.add_argument("--seed", type=within(int, 0, 2**31 - 1), default=1, help="for placement (default: 1)")
     parser.add_argument("--out", type=Path, metavar="DIR", help="for the bitstream and logs (default: build/TARGET)")
 
 
 def run(arguments: argparse.Namespace) -> Report:
-    from prizma.rtl.core import Core
-    from prizma.rtl.timing import timing
-    from prizma.synth.fit import check_fit
-    from prizma.synth.flow import synthesise
+    from prizma.synth.estimate import estimate, with_most_lanes
+
+    (config, checkpoint), (target, board) = chosen_design(arguments), _part(arguments)
+    if not (arguments.lanes or arguments.config):
+        config = with_most_lanes(config, target, bool(board))
+    expected = estimate(config, target, bool(board))
+    if arguments.estimate:
+        figures, lines = _size(config, target, expected, expected)
+        return Report(figures, aligned(*lines, ("", "LUTs are estimated; the other figures are exact")))
+
+    folder = arguments.out or Path("build", board.name if board else target.name)
+    state = checkpoint.state if checkpoint else None
+    with progress() as show:
+        mhz, routed, bitstream = _build(arguments, config, state, target, board, folder, show)
+    figures, lines = _size(config, target, expected, routed)
+    cycles, latency, _ = expected.timing
+    figures |= asdict(routed) | {
+        "learned_samples_per_second": routed.fmax_mhz * 1e6 / cycles,
+        "latency_us": latency / routed.fmax_mhz,
+        "multipliers_registered": True,  # The flow stops otherwise.
+        "bitstream": bitstream and str(bitstream.resolve()),
+        "config": str((folder / "config.toml").resolve()),
+    }
+    lines += [
+        ("Clock", f"{routed.fmax_mhz:.1f} MHz (post-route estimate), against {mhz:g}"),
+        ("Critical path", routed.critical_path),
+        (
+            "At that clock",
+            f"{figures['learned_samples_per_second']:,.0f} learned rows a second, {figures['latency_us']:.2f} us",
+        ),
+        (
+            "Bitstream",
+            "none" if not bitstream else f"{bitstream}{'' if board else ' (no pins: for a board, use --board)'}",
+        ),
+    ]
+    if board and bitstream:
+        figures["load_command"] = shlex.join([*board.loader, str(bitstream.resolve())])
+        lines.append(("To load it", figures["load_command"]))
+    missed = f"missed timing: {routed.fmax_mhz:.1f} MHz against {mhz:g}. Try a lower --mhz, or another --seed"
+    return Report(figures, aligned(*lines), None if bitstream else missed)
+
+
+def _part(arguments: argparse.Namespace) -> tuple[Target, Board | None]:
     from prizma.synth.targets import find_target
 
-    config, target = chosen_config(arguments), find_target(arguments.target)
-    check_fit(config, target)
-    mhz, folder = arguments.mhz or target.mhz, arguments.out or Path("build", target.name)
-    with progress() as show:
-        routed, bitstream = synthesise(config, target, folder, mhz, arguments.seed, show)
+    if not arguments.board:
+        if arguments.baud:
+            raise ConfigError("--baud is for a board's serial link: name one with --board")
+        return find_target(arguments.target or "ecp5-85f"), None
+    from prizma.synth.boards import find_board
 
-    cycles, latency = timing(Core(config))
-    rate = routed.fmax_mhz * 1e6 / cycles
+    board = find_board(arguments.board)
+    target = find_target(arguments.target or next(iter(board.platforms)))
+    if target.name not in board.platforms:
+        raise ConfigError(f"the {board.name} has no {target.name}: choose from {', '.join(board.platforms)}")
+    return target, board
+
+
+def _build(
+    arguments: argparse.Namespace,
+    config: Config,
+    state: State | None,
+    target: Target,
+    board: Board | None,
+    folder: Path,
+    show: Show,
+) -> tuple[float, Routed, Path | None]:
+    from prizma.packets import BAUD
+    from prizma.rtl.core import Core
+    from prizma.synth.boards import board_sources, plan_clock
+    from prizma.synth.flow import bitstream_path, implement
+    from prizma.synth.shell import shell_sources
+
+    folder.mkdir(parents=True, exist_ok=True)
+    show("Elaborating")
+    core, mhz = Core(config, target.primitives, state), arguments.mhz or (board or target).mhz
+    if board:
+        clock = plan_clock(board, target, mhz, folder)
+        sources, mhz = board_sources(core, board, target, clock, arguments.baud or BAUD), clock.mhz
+    else:
+        sources = shell_sources(core)
+    # A failed run must not leave an older bitstream to be taken for its own.
+    bitstream_path(target, folder).unlink(missing_ok=True)
+    save_config(config, folder / "config.toml", arguments)
+    return mhz, *implement(sources, target, folder, mhz, arguments.seed, show)
+
+
+def _size(
+    config: Config, target: Target, expected: Estimate, used: Estimate | Routed
+) -> tuple[dict[str, Any], list[tuple[str, str]]]:
+    cycles, latency, queued = expected.timing
     figures = {
         "target": target.name,
-        **asdict(routed),
+        "lanes": config.lanes,
+        "head_lanes": config.head_lanes,
+        "luts": used.luts,
+        "dsps": used.dsps,
+        "brams": used.brams,
         "cycles_per_learned_sample": cycles,
-        "learned_samples_per_second": rate,
+        "multipliers_busy": expected.multipliers_busy,
         "latency_cycles": latency,
-        "bitstream": bitstream and str(bitstream.resolve()),
+        "queued_latency_cycles": queued,
     }
-    text = aligned(
+    lines = [
         ("Part", target.part),
-        ("LUTs", f"{routed.luts:,} of {target.luts:,}"),
-        ("Multipliers", f"{routed.dsps} of {target.dsps}"),
-        ("Block RAMs", f"{routed.brams} of {target.brams}"),
-        ("Clock", f"{routed.fmax_mhz:.1f} MHz (post-route estimate)"),
-        ("Critical path", routed.critical_path),
-        ("Cycles per learned row", f"{cycles:g} ({config.lanes} lanes)"),
-        ("Learned rows a second", f"{rate:,.0f}"),
-        ("Latency", f"{latency} cycles, {latency / routed.fmax_mhz:.2f} us from a row's last feature"),
-        ("Bitstream", f"{bitstream} (pins unassigned: not for loading on a board)" if bitstream else "none"),
-    )
-    missed = f"missed timing: {routed.fmax_mhz:.1f} MHz against {mhz:g}. Try a lower --mhz, or another --seed"
-    return Report(figures, text, None if bitstream else missed)
+        ("Lanes", f"{config.lanes}" + f", and {config.head_lanes} in the head" * bool(config.hidden)),
+        ("LUTs", f"{used.luts:,} of {target.luts:,}"),
+        ("Multipliers", f"{used.dsps} of {target.dsps}, all registered, {expected.multipliers_busy:.0%} busy"),
+        ("Block RAMs", f"{used.brams} of {target.brams}"),
+        ("Cycles per learned row", f"{cycles:g}"),
+        ("Latency", f"{latency} cycles from a row's last feature, or {queued} if rows are queueing"),
+    ]
+    return figures, lines

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
 from typing import Any, Protocol
 
@@ -31,18 +32,22 @@ class Transport(Protocol):
 
 
 class Driver:
-    """A `Backend` whose state lives in a core, which must have been built for `config`."""
+    """A `Backend` whose state lives in a core, which must have been built for `config`, with any lanes."""
 
     def __init__(self, config: Config, transport: Transport) -> None:
-        self.config, self.transport, self._map = config, transport, address_map(config)
-        self._lock = threading.RLock()
-        identity, found = self._read_registers("identity", "config_hash")
+        self.transport, self._lock = transport, threading.RLock()
+        identity, found, lanes = self._read_registers("identity", "config_hash", "lanes")
         if identity != IDENTITY:
             raise LinkError(f"this is no Prizma core: its identity register reads 0x{identity:08X}")
+        with contextlib.suppress(
+            ConfigError
+        ):  # Lanes that this config cannot have belong to another, as the hash shows.
+            config = config.replace(lanes=lanes & 0xFFFF, head_lanes=lanes >> 16)
+        self.config, self._map = config, address_map(config)
         if found != self._map.config_hash:
             raise LinkError(
                 f"the core was built for another config or version (hash 0x{found:08X}, and this one's is "
-                f"0x{self._map.config_hash:08X}): use the config.toml that was written beside its Verilog"
+                f"0x{self._map.config_hash:08X}): use the TOML file that was written beside its Verilog or bitstream"
             )
 
     def process(self, rows: RawRows, labels: Labels) -> tuple[Results, Saturations]:
@@ -121,7 +126,10 @@ class Driver:
         packed = self._read(np.concatenate([np.zeros(0, np.int64), *(placements[name].addresses for name in stored)]))
         for name in stored:
             elements, flat = placements[name].elements, getattr(blank, name).reshape(-1)
-            words, packed = word_value(packed[: len(elements)], regions(self.config)[name].format), packed[len(elements) :]
+            words, packed = (
+                word_value(packed[: len(elements)], regions(self.config)[name].format),
+                packed[len(elements) :],
+            )
             flat[elements] = words
             if (flat[elements] != words).any():
                 raise LinkError(f"the core's copies of {name} differ")

@@ -33,7 +33,7 @@ class AxiLite(wiring.Component):
         address = address_bits + _BYTE_BITS
         given = {"aw": {"addr": address, "prot": 3}, "w": {"data": REGISTER_BITS, "strb": REGISTER_BYTES}}
         given["ar"], returned = given["aw"], {"b": {"resp": 2}, "r": {"data": REGISTER_BITS, "resp": 2}}
-        pins = {}
+        pins: dict[str, Any] = {}
         for channels, forth, back in ((given, In, Out), (returned, Out, In)):
             for channel, fields in channels.items():
                 pins |= {channel + name: forth(bits) for name, bits in {**fields, "valid": 1}.items()}

@@ -21,7 +21,8 @@ from prizma.rtl.pipeline import delay_strobe, register, shape_of, struct_of
 from prizma.rtl.queues import Queue, rows_in_flight
 
 ANSWER_LAYOUT = data.FlexibleLayout(
-    ANSWERS.members["payload"].shape, {name: data.Field(shape_of(each.format), each.offset) for name, each in ANSWER.items()}
+    ANSWERS.members["payload"].shape,
+    {name: data.Field(shape_of(each.format), each.offset) for name, each in ANSWER.items()},
 )
 
 

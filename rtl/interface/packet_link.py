@@ -78,7 +78,9 @@ class PacketLink(wiring.Component):
                 m.d.comb += [written.eq(plain), checksum.data.eq(plain)]
                 with m.If(self.received & (self.byte == END)):
                     m.d.sync += [length.eq(cursor - CHECKSUM_BYTES), cursor.eq(0), escaped.eq(0), overrun.eq(0)]
-                    m.d.sync += rejected.eq(overrun | escaped | ~at_least(cursor, CHECKSUM_BYTES + 1) | ~checksum.match_detected)
+                    m.d.sync += rejected.eq(
+                        overrun | escaped | ~at_least(cursor, CHECKSUM_BYTES + 1) | ~checksum.match_detected
+                    )
                     with m.If(overrun | (cursor != 0)):
                         m.next = "read header"
                 with m.Elif(self.received):

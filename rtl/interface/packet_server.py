@@ -53,7 +53,10 @@ class PacketServer(wiring.Component):
         def give(value: Any, size: int) -> Any:
             """Add `value` to the reply, a byte on each cycle. Returns whether this is the last."""
             ends = count == size - 1
-            m.d.comb += [request.reply.valid.eq(1), request.reply.payload.eq(value.word_select(~count[: (size - 1).bit_length()], 8))]
+            m.d.comb += [
+                request.reply.valid.eq(1),
+                request.reply.payload.eq(value.word_select(~count[: (size - 1).bit_length()], 8)),
+            ]
             m.d.sync += count.eq(Mux(ends, 0, count + 1))
             return ends
 

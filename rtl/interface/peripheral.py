@@ -101,7 +101,12 @@ class Peripheral(wiring.Component):
         return forgetting
 
     def _respond(self, m: Module) -> None:
-        control, request, response, latency = self._control, self.bus.request, self.bus.response, self.core.state_latency
+        control, request, response, latency = (
+            self._control,
+            self.bus.request,
+            self.bus.response,
+            self.core.state_latency,
+        )
         taken, payload = request.valid & request.ready, request.payload
         m.d.comb += [
             control.valid.eq(request.valid & ~payload.address[-1] & ~payload.refused),
@@ -130,6 +135,7 @@ class Peripheral(wiring.Component):
             core.clear_counts.eq(clear),
             shown.identity.eq(IDENTITY),
             shown.config_hash.eq(self.address_map.config_hash),
+            shown.lanes.eq(core.config.lanes | core.config.head_lanes << 16),
             shown.status.idle.eq(core.idle & ~framer.flushing),
             shown.status.forgetting.eq(forgetting),
             shown.irq_status.novel.eq(answered & answer.novel & (answer.fault == Fault.NONE)),

@@ -9,6 +9,7 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import In, Out
 
+LEAST_DIVISOR = 6
 _FRAME_BITS = 10
 
 

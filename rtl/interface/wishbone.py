@@ -22,7 +22,11 @@ class Wishbone(wiring.Component):
 
     def __init__(self, parts: Parts, address_bits: int) -> None:
         given = {"cyc": 1, "stb": 1, "we": 1, "adr": address_bits, "sel": REGISTER_BYTES, "dat_i": REGISTER_BITS}
-        pins = {name: In(bits) for name, bits in given.items()} | {"dat_o": Out(REGISTER_BITS), "ack": Out(1), "err": Out(1)}
+        pins = {name: In(bits) for name, bits in given.items()} | {
+            "dat_o": Out(REGISTER_BITS),
+            "ack": Out(1),
+            "err": Out(1),
+        }
         super().__init__({"pins": Out(wiring.Signature(pins)), "bus": Out(bus_signature(address_bits))})
 
     def elaborate(self, platform: Any) -> Module:
@@ -46,5 +50,9 @@ class Wishbone(wiring.Component):
                 request.payload.data.eq(pins.dat_i),
             ]
         ends = asked & awaited & response.valid
-        m.d.comb += [pins.ack.eq(ends & ~response.error), pins.err.eq(ends & response.error), pins.dat_o.eq(response.data)]
+        m.d.comb += [
+            pins.ack.eq(ends & ~response.error),
+            pins.err.eq(ends & response.error),
+            pins.dat_o.eq(response.data),
+        ]
         return m

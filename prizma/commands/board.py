@@ -1,0 +1,60 @@
+"""Show what a board has learned and counted, save it, or reset it."""
+
+from __future__ import annotations
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from prizma.commands.common import Report, add_design_options, aligned, chosen_design
+from prizma.errors import ConfigError
+
+if TYPE_CHECKING:
+    from prizma.checkpoint import Checkpoint
+    from prizma.host.driver import Driver
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("port", help="such as /dev/ttyUSB0 or COM3, with any options: PORT?baud=115200")
+    add_design_options(parser)
+    parser.add_argument(
+        "--save", type=Path, metavar="FILE", help="the board's state, with --checkpoint's scaling and names"
+    )
+    parser.add_argument("--forget", action="store_true", help="the full reset, after any --save")
+
+
+def run(arguments: argparse.Namespace) -> Report:
+    from prizma.backends import open_board
+    from prizma.rule import Role
+
+    config, checkpoint = chosen_design(arguments)
+    driver = open_board(arguments.port, config)
+    if arguments.save:
+        _snapshot(driver, checkpoint, arguments).save(arguments.save)
+    if arguments.forget:
+        driver.forget()
+    roles = [Role(role).name.lower() for role in driver.read_region("role")]
+    figures = {"learning": driver.learning, **driver.counters(), **driver.settings()}
+    lines = [(name.replace("_", " ").capitalize(), str(value)) for name, value in figures.items()]
+    if arguments.save:
+        units = "the checkpoint's units and class names" if checkpoint else "the core's 16-bit words and class numbers"
+        lines.append(("Saved", f"{arguments.save}, which takes rows in {units}"))
+    experts = ", ".join(f"{roles.count(role)} {role}" for role in dict.fromkeys(roles))
+    return Report({**figures, "roles": roles}, aligned(("Experts", experts), *lines))
+
+
+def _snapshot(driver: Driver, checkpoint: Checkpoint | None, arguments: argparse.Namespace) -> Checkpoint:
+    import numpy as np
+
+    from prizma.checkpoint import Checkpoint
+    from prizma.scaling import Scaling
+
+    config, state = driver.config, driver.read_state()
+    if checkpoint is None:
+        # With 512 words to a unit, the host passes every word on as it is.
+        unscaled = Scaling(np.zeros(config.features), np.full(config.features, 512.0), np.zeros(config.features, bool))
+        return Checkpoint(config, state, unscaled, np.arange(config.classes))
+    if not all(np.array_equal(getattr(state, name), getattr(checkpoint.state, name)) for name in ("gain", "offset")):
+        raise ConfigError(f"the board's input scaling is not that of {arguments.checkpoint}, so nothing was saved")
+    return replace(checkpoint, state=state)

@@ -1,0 +1,1 @@
+"""Files for someone who puts the core into a design of their own."""

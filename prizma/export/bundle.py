@@ -1,0 +1,125 @@
+# amaranth: UnusedElaboratable=no
+"""The Verilog, and everything that describes it, from one config."""
+
+from __future__ import annotations
+
+import csv
+import io
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+from amaranth import Shape
+from amaranth.lib.wiring import In
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from prizma import rule
+from prizma.checkpoint import Checkpoint
+from prizma.config import Config
+from prizma.export.names import c_string, check_top_name
+from prizma.frames import ANSWER, NO_LABEL, RAW, Fault
+from prizma.registers import IDENTITY, REGISTER_BYTES, REGISTERS, register_address
+from prizma.rtl.core import Core
+from prizma.rtl.interface.address_map import AddressMap
+from prizma.rtl.interface.top import Top
+from prizma.rtl.timing import timing
+from prizma.rtl.verilog import to_verilog
+from prizma.state import EXPERT_REGIONS, regions
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    text: str
+
+
+def bundle(config: Config, name: str, bus: str, checkpoint: Checkpoint | None = None) -> dict[str, File]:
+    """The files, by what each is for. With a checkpoint, the core powers up knowing what that has learned."""
+    check_top_name(name)
+    top = Top(Core(config, state=checkpoint.state if checkpoint else None), bus)
+    templates = Environment(
+        loader=PackageLoader(__package__),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.filters |= {"c_string": c_string, "hex": lambda number: f"0x{number:X}", "c_double": float.__repr__}
+    facts = _facts(top, name, bus, checkpoint)
+
+    def filled(template: str, suffix: str) -> File:
+        return File(name + suffix, templates.get_template(f"{template}.jinja").render(facts))
+
+    return {
+        "verilog": File(f"{name}.v", filled("banner.v", "").text + to_verilog(top, name)),
+        "c_header": filled("driver.h", ".h"),
+        "registers": filled("registers.md", "_registers.md"),
+        "state_map": File(f"{name}_state.csv", _state_table(top.address_map)),
+        "fusesoc_core": filled("fusesoc.core", ".core"),
+        "example": filled("example.v", "_example.v"),
+    }
+
+
+def _facts(top: Top, name: str, bus: str, checkpoint: Checkpoint | None) -> dict[str, Any]:
+    """What the templates may use. Addresses are in bytes."""
+    config, addresses = top.core.config, top.address_map
+    spans = [
+        span._replace(first=span.first * REGISTER_BYTES, stride=span.stride * REGISTER_BYTES)
+        for span in addresses.spans
+    ]
+    ports = [("aclk", "input", 1)] + [
+        (port, "input" if member.flow == In else "output", Shape.cast(member.shape).width)
+        for port, member in top.signature.members.items()
+    ]
+    return {
+        "name": name,
+        "NAME": name.upper(),
+        "version": version("prizma"),
+        "bus": bus,
+        "config": config,
+        "checkpoint": checkpoint,
+        "class_names": checkpoint and [str(each) for each in checkpoint.classes.tolist()],
+        "ports": ports,
+        "identity": IDENTITY,
+        "config_hash": addresses.config_hash,
+        "address_bytes": REGISTER_BYTES << addresses.bits,
+        "state_base": REGISTER_BYTES * addresses.state_base,
+        "registers": [
+            (each, REGISTER_BYTES * register_address(each), register) for each, register in REGISTERS.items()
+        ],
+        "lists": _lists(addresses),
+        "spans": spans,
+        "state_words": sum(span.rows * span.words for span in spans),
+        "expert_spans": [span for span in spans if set(span.regions) <= set(EXPERT_REGIONS)],
+        "regions": regions(config),
+        "answer": ANSWER,
+        "no_label": NO_LABEL,
+        "raw": RAW,
+        "faults": list(Fault),
+        "roles": list(rule.Role),
+        "rule": rule,
+        "timing": timing(top.core),
+    }
+
+
+def _lists(addresses: AddressMap) -> dict[str, list[tuple[int, int]]]:
+    """For each region of one dimension, the first address and the stride of each copy that the core keeps."""
+    found = {}
+    for name, (_, places) in addresses.placements.items():
+        shape = regions(addresses.config)[name].shape
+        if len(shape) == 1:
+            copies = REGISTER_BYTES * places.reshape(-1, shape[0])
+            found[name] = [(int(copy[0]), int(copy[min(1, len(copy) - 1)] - copy[0])) for copy in copies]
+    return found
+
+
+def _state_table(addresses: AddressMap) -> str:
+    text = io.StringIO()
+    table = csv.writer(text, lineterminator="\n")
+    table.writerow(["region", "index", "address"])
+    for name, (elements, places) in addresses.placements.items():
+        order = np.argsort(elements, kind="stable")
+        pairs = zip(elements[order].tolist(), (REGISTER_BYTES * places[order]).tolist(), strict=True)
+        table.writerows((name, index, f"0x{address:X}") for index, address in pairs)
+    return text.getvalue()

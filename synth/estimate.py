@@ -1,0 +1,120 @@
+# amaranth: UnusedElaboratable=no
+"""A design's size and speed without running the tools, whether it fits a part, and the most lanes that do."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from prizma.config import Config
+from prizma.errors import ConfigError
+from prizma.fixed_point.formats import ceil_div
+from prizma.rtl.core import Core
+from prizma.rtl.interface.serial_top import SerialTop
+from prizma.rtl.interface.top import Top
+from prizma.rtl.interface.uart import LEAST_DIVISOR
+from prizma.rtl.parts import most_multipliers
+from prizma.rtl.timing import Timing, timing
+from prizma.state import state_bits
+from prizma.synth.logic import LUT_TOLERANCE, estimate_luts
+from prizma.synth.targets import Target
+
+
+class Estimate(NamedTuple):
+    luts: int
+    dsps: int
+    brams: int
+    multipliers: int  # some may be built from LUTs, and a wide one takes several blocks
+    timing: Timing
+    multipliers_busy: float
+
+
+def products_per_learned_row(config: Config) -> int:
+    """What the rule multiplies when every expert is in use. The padding of idle lanes is not counted."""
+    matrices = config.latents * config.features * (2 if config.encoder == "learned" else 1)
+    bids = config.experts * (matrices + config.features + config.latents)
+    head = config.hidden * (2 * (config.features + 1) + config.classes + 2)
+    return config.features + bids + (2 * matrices + config.latents) + head
+
+
+def _synapse_lanes(config: Config) -> int:
+    matrices = 2 if config.encoder == "learned" else 1
+    return matrices * config.latents * config.lanes + (config.head_lanes * (config.lanes + 1) if config.hidden else 0)
+
+
+def estimate(config: Config, target: Target, on_board: bool = False) -> Estimate:
+    """Raises `ConfigError` if the design cannot fit."""
+    _refuse_the_hopeless(config, target)
+    core = Core(config, target.primitives)
+    _ = SerialTop(core, LEAST_DIVISOR) if on_board else Top(core)
+    parts, speed = core.parts, timing(core)
+    busy = products_per_learned_row(config) / (len(parts.multipliers) * speed.cycles_per_row)
+    luts = estimate_luts(core, target.family)
+    if parts.multiplier_blocks > target.dsps:
+        raise _too_many_multipliers(f"{parts.multiplier_blocks}", target)
+    if parts.ram_blocks > target.brams:
+        raise ConfigError(
+            f"the core needs {parts.ram_blocks} block RAMs, and {target.name} has {target.brams}: "
+            "lower experts, latents, weight_bits or lanes"
+        )
+    if luts > target.luts * (1 + LUT_TOLERANCE):
+        raise ConfigError(
+            f"the core needs about {luts:,} LUTs, and {target.name} has {target.luts:,}: "
+            "lower latents, lanes or the word lengths, raise stage_latents, or use scaling 'linear'"
+        )
+    return Estimate(luts, parts.multiplier_blocks, parts.ram_blocks, len(parts.multipliers), speed, busy)
+
+
+def _too_many_multipliers(count: str, target: Target) -> ConfigError:
+    return ConfigError(
+        f"the core needs {count} multipliers, and {target.name} has {target.dsps}: lower lanes, head_lanes or latents"
+    )
+
+
+def _refuse_the_hopeless(config: Config, target: Target) -> None:
+    """A core far too large would take long even to construct."""
+    if _synapse_lanes(config) > 2 * target.dsps:
+        raise _too_many_multipliers(f"over {_synapse_lanes(config)}", target)
+    offered = target.brams * max(
+        shape.depth * shape.unit_bits * shape.units for shape in target.primitives.block_shapes
+    )
+    if state_bits(config) > offered + 16 * target.luts * target.primitives.has_lut_ram:
+        raise ConfigError(
+            f"the core stores {state_bits(config):,} bits, and {target.name} has {offered:,} of block RAM: "
+            "lower experts, latents or weight_bits"
+        )
+
+
+def with_most_lanes(config: Config, target: Target, on_board: bool = False) -> Config:
+    """The fastest that fits with room to route. If none does, the narrowest, for `estimate` to judge."""
+    most = most_multipliers(target.primitives)
+    for lanes in sorted(_useful_lanes(config.features), reverse=True):
+        candidate = _with_lanes(config, lanes)
+        if _synapse_lanes(candidate) + lanes >= most:
+            continue
+        try:
+            if estimate(candidate, target, on_board).luts <= target.luts * target.family.routable_share:
+                return candidate
+        except ConfigError:
+            continue
+    return _with_lanes(config, 1)
+
+
+def _useful_lanes(size: int) -> set[int]:
+    """The fewest lanes for each number of chunks."""
+    return {ceil_div(size, chunks) for chunks in range(1, size + 1)}
+
+
+def _with_lanes(config: Config, lanes: int) -> Config:
+    """The head gets the fewest lanes with which it keeps up."""
+    if not config.hidden:
+        return config.replace(lanes=lanes)
+    cycles = max(config.features + 1, (config.experts + 2) * ceil_div(config.features, lanes))
+
+    def keeps_up(units: int) -> bool:
+        return (
+            ceil_div(config.hidden, units) * max(2 * ceil_div(config.features + 1, lanes), config.classes + 2) <= cycles
+        )
+
+    return config.replace(
+        lanes=lanes, head_lanes=min(filter(keeps_up, _useful_lanes(config.hidden)), default=config.hidden)
+    )
