@@ -1,0 +1,210 @@
+"""What `prizma export` writes, in the tools that its users have."""
+
+import csv
+import ctypes
+import json
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import BUS_CONFIGS, BY_DOMAIN, eventful_rows, same_state
+
+from prizma import PrizmaClassifier
+from prizma.cli import main
+from prizma.errors import LinkError
+from prizma.frames import NO_LABEL, RESULT
+from prizma.golden_model import pool
+from prizma.golden_model.core import GoldenCore
+from prizma.sim.transport import SimulatedCore
+from prizma.sim.verilator import find_verilator
+from prizma.state import fresh_state
+from prizma.synth.yowasp import yowasp
+from prizma.tools import run
+
+AWKWARD_NAMES = ['*/ "quoted" \\ ??/ %s', "grün\n1", "plain"]
+STRICT_C = "-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Werror"
+
+
+def export(folder, *options):
+    assert main(["export", "--out", str(folder), *map(str, options)]) == 0
+    return folder
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    """A model, and its export."""
+    folder, (_, rows, labels) = tmp_path_factory.mktemp("with space"), eventful_rows(BY_DOMAIN, 0, 600)
+    model = PrizmaClassifier(config=BY_DOMAIN).fit(rows / 7 + 1000, np.array(AWKWARD_NAMES)[labels % 3])
+    model.save(folder / "model.prizma")
+    return model, export(folder, "--checkpoint", folder / "model.prizma", "--top", "Gesture")
+
+
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("small")
+    BUS_CONFIGS["small"].save(folder / "small.toml")
+    return export(folder, "--config", folder / "small.toml", "--bus", "wishbone")
+
+
+def lint(path):
+    verilator = find_verilator()
+    return run([verilator.program, "--lint-only", "-Wno-WIDTH", path.name], path.parent, verilator.environment)
+
+
+def test_verilator_finds_nothing_but_widths(trained, small):
+    for path in (trained[1] / "Gesture.v", small / "prizma.v"):
+        assert "%Warning" not in lint(path)
+
+
+def test_yosys_reads_it_and_finds_no_fault(small):
+    script = "read_verilog prizma.v; hierarchy -check -top prizma; proc; flatten; check -assert"
+    assert "Found and reported 0 problems" in yowasp("yosys", "yosys", small, "-p", script)
+
+
+def test_the_json_names_files_and_the_same_config_gives_the_same_text(small, tmp_path, capsys):
+    export(tmp_path, "--config", small / "prizma.toml", "--bus", "wishbone", "--json")
+    figures = json.loads(capsys.readouterr().out)
+    assert figures["top"] == "prizma"
+    for role in ("verilog", "c_header", "registers", "fusesoc_core", "example", "state_map", "config"):
+        assert Path(figures[role]).read_text() == (small / Path(figures[role]).name).read_text()
+
+
+@pytest.mark.skipif(not shutil.which("iverilog"), reason="needs Icarus Verilog")
+def test_the_example_runs_in_icarus_from_the_checkpoint(trained):
+    model, folder = trained
+    run(["iverilog", "-o", "example", "Gesture.v", "Gesture_example.v"], folder)
+    lines = re.findall(r"^row \d+: (.*) fault 0$", run(["vvp", "example"], folder), re.MULTILINE)
+    signs = (np.arange(16)[:, None] + np.arange(BY_DOMAIN.features)) % 2 * 2 - 1
+    rows, labels = (signs << BY_DOMAIN.input_fraction).astype(np.int16), np.array([0, 1] * 7 + [3, 3], np.int16)
+    expected, _ = GoldenCore(BY_DOMAIN, model.state_).process(rows, labels)
+    assert lines == [" ".join(f"{name} {each[name]}" for name in RESULT.names) for each in expected]
+
+
+def test_fusesoc_takes_the_core_file(small, tmp_path):
+    homes = dict.fromkeys(("XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME"), str(tmp_path))
+    command = ["--cores-root", small, "run", "--setup", "--target", "example", "prizma:learner:prizma"]
+    run([sys.executable, "-m", "fusesoc.main", *command], tmp_path, homes)
+    assert {path.name for path in tmp_path.rglob("*.v")} == {"prizma.v", "prizma_example.v"}
+
+
+def test_the_state_table_gives_each_words_address(trained):
+    model, folder = trained
+    with (folder / "Gesture_state.csv").open() as file:
+        table = [row for row in csv.DictReader(file) if row["region"] == "power"]
+    words = SimulatedCore(BY_DOMAIN, model.state_).transport.read(np.array([int(row["address"], 16) // 4 for row in table]))
+    assert words.tolist() == model.state_.power.ravel().tolist()
+
+
+@pytest.mark.parametrize("name", ["module", "1st", "a b", "a;b", "../up", ""])
+def test_a_top_name_cannot_become_code(name, tmp_path, capsys):
+    assert main(["export", "--top", name, "--out", str(tmp_path / "out")]) == 1
+    assert "the top name" in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_checkpoint_of_another_config_is_refused(trained, small, tmp_path, capsys):
+    files = "--checkpoint", trained[1] / "model.prizma", "--config", small / "small.toml", "--out", tmp_path / "out"
+    assert main(["export", *map(str, files)]) == 1
+    assert "small.toml in features, classes" in capsys.readouterr().err
+
+
+class CDriver:
+    """The header's functions, compiled, with the Verilated core behind their callbacks."""
+
+    def __init__(self, library, core):
+        self.library, word, long = library, ctypes.c_uint32, ctypes.c_uint64
+
+        def callback(function, *arguments):
+            def guarded(_, *values):
+                try:
+                    function(*values)
+                except LinkError:
+                    return 1
+                return 0
+
+            return ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, *arguments)(guarded)
+
+        def read(offset, result):
+            result[0] = int(core.transport.read(np.array([offset // 4]))[0])
+
+        def exchange(frame, words, result):
+            result[0] = int(core.transport.exchange(np.array([frame[:words]], np.uint16))[0])
+
+        self.callbacks = [
+            callback(read, word, ctypes.POINTER(word)),
+            callback(lambda offset, value: core.transport.write(np.array([offset // 4]), np.array([value])), word, word),
+            callback(exchange, ctypes.POINTER(ctypes.c_uint16), ctypes.c_size_t, ctypes.POINTER(long)),
+        ]
+        self.link = (ctypes.c_void_p * 4)(None, *(ctypes.cast(each, ctypes.c_void_p) for each in self.callbacks))
+
+    def __getattr__(self, name):
+        def call(*arguments):
+            values = (each.ctypes if isinstance(each, np.ndarray) else int(each) for each in arguments)
+            return getattr(self.library, f"Gesture_{name}")(self.link, *values)
+
+        return call
+
+
+@pytest.fixture(scope="module")
+def library(trained):
+    folder = trained[1]
+    (folder / "use.c").write_text('#include "Gesture.h"\n')
+    run(["gcc", "-std=c99", *STRICT_C, "-fsyntax-only", "use.c"], folder)
+    run(["g++", *STRICT_C, "-fsyntax-only", "-xc++", "use.c"], folder)
+    visible = (folder / "Gesture.h").read_text().replace("static inline ", "")
+    (folder / "visible.c").write_text(visible + "const uint32_t state_words = GESTURE_STATE_WORDS;\n")
+    run(["gcc", "-shared", "-fPIC", "-o", "driver.so", "visible.c"], folder)
+    return ctypes.CDLL(str(folder / "driver.so"))
+
+
+def test_the_c_driver_learns_and_changes_experts_as_python_does(library):
+    state, rows, labels = eventful_rows(BY_DOMAIN, 0, 1000)
+    core, golden = SimulatedCore(BY_DOMAIN, fresh_state(BY_DOMAIN)), GoldenCore(BY_DOMAIN, state)
+    driver, answer = CDriver(library, core), np.zeros(6, np.int32)
+    core.write_state(state._replace(gain=0 * state.gain, offset=0 * state.offset))
+    assert driver.check() == 0
+    for feature, scaling in enumerate(zip(state.gain, state.offset, strict=True)):
+        assert driver.set_scaling(feature, *scaling) == 0
+
+    def learn(part):
+        for row, label, expected in zip(rows[part], labels[part], golden.process(rows[part], labels[part])[0], strict=True):
+            assert driver.process(row, label if label < 3 else NO_LABEL, answer) == 0
+            assert answer.tolist() == [*expected.tolist(), 0]
+
+    learn(slice(0, 2))
+    assert driver.freeze(0) == 6  # too soon
+    for step, name in enumerate(["freeze", "release", "erase"]):
+        learn(slice(2 + 200 * step, 202 + 200 * step))
+        changed = golden.read_state().copy()
+        expert = int(np.flatnonzero(changed.role > 2)[0])
+        getattr(pool, name)(BY_DOMAIN, changed, expert)
+        golden.write_state(changed)
+        assert getattr(driver, name)(expert) == 0
+        assert same_state(core.read_state(), changed), name
+    assert driver.erase(expert) == driver.freeze(BY_DOMAIN.experts) == 4  # no such expert
+    assert driver.process(rows[0], 3, answer) == 3  # a bad frame
+
+    saved = np.zeros(ctypes.c_uint32.in_dll(library, "state_words").value, np.uint32)
+    assert driver.save(saved) == driver.forget() == 0
+    assert not core.read_state().role.any()
+    assert driver.restore(saved) == 0
+    learn(slice(602, 650))
+
+
+def test_the_c_driver_refuses_another_core(library):
+    config = BUS_CONFIGS["small"]
+    assert CDriver(library, SimulatedCore(config, fresh_state(config))).check() == 2
+
+
+def test_names_and_scaling_reach_c_intact(trained, library):
+    model, words = trained[0], np.zeros(BY_DOMAIN.features, np.int16)
+    library.Gesture_class_name.restype = ctypes.c_char_p
+    assert [library.Gesture_class_name(label) for label in range(4)] == [*map(str.encode, model.classes_), None]
+    steps = np.array([0, 0.5, 1.5, -0.5, -1.5, -2.3, 77.7, 1e9, -1e9])[:, None]
+    rows = model.scaling_.origin + steps * model.scaling_.resolution
+    for row, expected in zip(rows, model.scaling_.encode(rows), strict=True):
+        library.Gesture_encode(row.ctypes, words.ctypes)
+        assert (words == expected).all()
