@@ -3,14 +3,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 PRIZMA := $(BIN)/python -m prizma
 
-.PHONY: help sim sim-full synth measure test lint check clean
+.PHONY: help sim sim-full synth measure bench cores test test-long lint check clean
 
 help:
 	@echo "make sim       learn two benchmarks in the RTL, bit for bit against the golden model"
 	@echo "make sim-full  the same for all 15 epochs of the paper's benchmark"
 	@echo "make synth     route the paper preset on an ECP5-85F"
-	@echo "make measure   the figures in docs/results.md; DATA names .npz files to add"
+	@echo "make measure   the figures on learning in docs/results.md; DATA names .npz files to add"
+	@echo "make bench     those on speed"
+	@echo "make cores     those on routed cores, which take hours"
 	@echo "make test      the tests"
+	@echo "make test-long 100,000 rows over each bus, netlist simulation, and the boards' bitstreams"
 	@echo "make check     ruff, mypy, import-linter and the tests"
 
 $(BIN)/python:
@@ -37,10 +40,20 @@ synth: .venv/has-synth
 
 measure: .venv/has-test
 	$(BIN)/python tests/benchmarks/learning.py $(DATA)
-	$(BIN)/python tests/benchmarks/speed.py
+
+bench: .venv/has-bench
+	$(PRIZMA) bench --preset paper --features 24 --through python cosim --seconds 30
+	$(PRIZMA) bench --preset sensor --through python cli rtl
+
+cores: .venv/has-test
+	$(BIN)/python tests/benchmarks/cores.py
+	$(BIN)/python tests/benchmarks/luts.py
 
 test: .venv/has-test
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4
+
+test-long: .venv/has-test
+	BENCH_ROWS=100000 $(BIN)/python -m pytest --numprocesses auto -m '' tests/rtl/test_buses.py tests/synth
 
 lint: .venv/has-all
 	$(BIN)/ruff check .

@@ -13,7 +13,7 @@ from importlib.metadata import version
 from prizma.errors import PrizmaError
 from prizma.presets import PRESETS
 
-_COMMANDS = "run", "sim", "synth", "export", "board", "config"
+_COMMANDS = "run", "sim", "synth", "export", "board", "bench", "config"
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from prizma.config import Config
@@ -41,6 +42,7 @@ def _synapse_lanes(config: Config) -> int:
     return matrices * config.latents * config.lanes + (config.head_lanes * (config.lanes + 1) if config.hidden else 0)
 
 
+@lru_cache(maxsize=4)
 def estimate(config: Config, target: Target, on_board: bool = False) -> Estimate:
     """Raises `ConfigError` if the design cannot fit."""
     _refuse_the_hopeless(config, target)
@@ -88,7 +90,7 @@ def with_most_lanes(config: Config, target: Target, on_board: bool = False) -> C
     """The fastest that fits with room to route. If none does, the narrowest, for `estimate` to judge."""
     most = most_multipliers(target.primitives)
     for lanes in sorted(_useful_lanes(config.features), reverse=True):
-        candidate = _with_lanes(config, lanes)
+        candidate = with_head_lanes(config.replace(lanes=lanes))
         if _synapse_lanes(candidate) + lanes >= most:
             continue
         try:
@@ -96,7 +98,7 @@ def with_most_lanes(config: Config, target: Target, on_board: bool = False) -> C
                 return candidate
         except ConfigError:
             continue
-    return _with_lanes(config, 1)
+    return with_head_lanes(config.replace(lanes=1))
 
 
 def _useful_lanes(size: int) -> set[int]:
@@ -104,10 +106,11 @@ def _useful_lanes(size: int) -> set[int]:
     return {ceil_div(size, chunks) for chunks in range(1, size + 1)}
 
 
-def _with_lanes(config: Config, lanes: int) -> Config:
-    """The head gets the fewest lanes with which it keeps up."""
+def with_head_lanes(config: Config) -> Config:
+    """The fewest with which the head keeps up with the recogniser."""
     if not config.hidden:
-        return config.replace(lanes=lanes)
+        return config
+    lanes = config.lanes
     cycles = max(config.features + 1, (config.experts + 2) * ceil_div(config.features, lanes))
 
     def keeps_up(units: int) -> bool:
@@ -115,6 +118,5 @@ def _with_lanes(config: Config, lanes: int) -> Config:
             ceil_div(config.hidden, units) * max(2 * ceil_div(config.features + 1, lanes), config.classes + 2) <= cycles
         )
 
-    return config.replace(
-        lanes=lanes, head_lanes=min(filter(keeps_up, _useful_lanes(config.hidden)), default=config.hidden)
+    return config.replace(head_lanes=min(filter(keeps_up, _useful_lanes(config.hidden)), default=config.hidden)
     )

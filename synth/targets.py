@@ -8,7 +8,7 @@ from prizma.errors import ConfigError, unknown
 from prizma.rtl.primitives import Primitives, ecp5, ice40
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Family:
     name: str
     synthesis: str

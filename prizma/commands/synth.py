@@ -38,11 +38,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> Report:
-    from prizma.synth.estimate import estimate, with_most_lanes
+    from prizma.synth.estimate import estimate, with_head_lanes, with_most_lanes
 
     (config, checkpoint), (target, board) = chosen_design(arguments), _part(arguments)
-    if not (arguments.lanes or arguments.config):
-        config = with_most_lanes(config, target, bool(board))
+    if not arguments.config:
+        config = with_head_lanes(config) if arguments.lanes else with_most_lanes(config, target, bool(board))
     expected = estimate(config, target, bool(board))
     if arguments.estimate:
         figures, lines = _size(config, target, expected, expected)

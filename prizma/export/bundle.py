@@ -38,18 +38,10 @@ def bundle(config: Config, name: str, bus: str, checkpoint: Checkpoint | None = 
     """The files, by what each is for. With a checkpoint, the core powers up knowing what that has learned."""
     check_top_name(name)
     top = Top(Core(config, state=checkpoint.state if checkpoint else None), bus)
-    templates = Environment(
-        loader=PackageLoader(__package__),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    templates.filters |= {"c_string": c_string, "hex": lambda number: f"0x{number:X}", "c_double": float.__repr__}
     facts = _facts(top, name, bus, checkpoint)
 
     def filled(template: str, suffix: str) -> File:
-        return File(name + suffix, templates.get_template(f"{template}.jinja").render(facts))
+        return File(name + suffix, render(template, **facts))
 
     return {
         "verilog": File(f"{name}.v", filled("banner.v", "").text + to_verilog(top, name)),
@@ -59,6 +51,20 @@ def bundle(config: Config, name: str, bus: str, checkpoint: Checkpoint | None = 
         "fusesoc_core": filled("fusesoc.core", ".core"),
         "example": filled("example.v", "_example.v"),
     }
+
+
+def render(template: str, **facts: Any) -> str:
+    """Every template knows the registers and the answer's fields, which no config changes."""
+    templates = Environment(
+        loader=PackageLoader(__package__),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.filters |= {"c_string": c_string, "hex": lambda number: f"0x{number:X}", "c_double": float.__repr__}
+    registers = [(name, REGISTER_BYTES * register_address(name), each) for name, each in REGISTERS.items()]
+    return templates.get_template(f"{template}.jinja").render(facts, registers=registers, answer=ANSWER)
 
 
 def _facts(top: Top, name: str, bus: str, checkpoint: Checkpoint | None) -> dict[str, Any]:
@@ -85,15 +91,11 @@ def _facts(top: Top, name: str, bus: str, checkpoint: Checkpoint | None) -> dict
         "config_hash": addresses.config_hash,
         "address_bytes": REGISTER_BYTES << addresses.bits,
         "state_base": REGISTER_BYTES * addresses.state_base,
-        "registers": [
-            (each, REGISTER_BYTES * register_address(each), register) for each, register in REGISTERS.items()
-        ],
         "lists": _lists(addresses),
         "spans": spans,
         "state_words": sum(span.rows * span.words for span in spans),
         "expert_spans": [span for span in spans if set(span.regions) <= set(EXPERT_REGIONS)],
         "regions": regions(config),
-        "answer": ANSWER,
         "no_label": NO_LABEL,
         "raw": RAW,
         "faults": list(Fault),

@@ -208,3 +208,9 @@ def test_names_and_scaling_reach_c_intact(trained, library):
     for row, expected in zip(rows, model.scaling_.encode(rows), strict=True):
         library.Gesture_encode(row.ctypes, words.ctypes)
         assert (words == expected).all()
+
+
+def test_the_manuals_c_compiles(small):
+    (code,) = re.findall(r"```c\n(.*?)```", (Path(__file__).parents[2] / "docs/integration.md").read_text(), re.DOTALL)
+    (small / "manual.c").write_text(code)
+    assert run(["gcc", "-std=c99", *STRICT_C, "-fsyntax-only", "manual.c"], small) == ""

@@ -2,7 +2,7 @@ import dataclasses
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from prizma import Config, ConfigError
@@ -67,3 +67,28 @@ def test_the_command_prints_a_config_that_loads(capsys):
 def test_the_command_names_a_missing_file(capsys):
     assert main(["sim", "--config", "nowhere.toml"]) == 1
     assert capsys.readouterr().err == "prizma: nowhere.toml: No such file or directory\n"
+
+
+FIRST_RELEASE = {
+    "paper": {"hidden": 40, "input_bits": 12, "input_fraction": 8, "weight_bits": 16, "weight_fraction": 14}
+    | {"step_bits": 18, "head_bits": 16, "lanes": 3, "head_lanes": 10},
+    "image": {"stage_latents": 1, "input_bits": 10, "input_fraction": 7, "weight_bits": 16, "weight_fraction": 16}
+    | {"step_bits": 18, "lanes": 6},
+    "tiny": {"stage_latents": 1, "scaling": "per-feature", "input_bits": 9, "weight_bits": 12},
+}
+EDITS = {name: st.integers(3, 24) for name in ("input_bits", "input_fraction", "weight_bits", "weight_fraction")}
+EDITS |= {"step_bits": st.integers(8, 24), "noise_shift": st.integers(0, 16), "head_lanes": st.integers(1, 40)}
+EDITS |= {"encoder": st.just("fixed"), "hidden": st.integers(1, 64)}
+
+
+@settings(max_examples=1500)
+@given(st.sampled_from(list(FIRST_RELEASE)), st.lists(st.sampled_from(list(EDITS)), max_size=3), st.data())
+def test_a_file_that_the_first_release_opened_still_opens(name, keys, data):
+    edits = {key: data.draw(EDITS[key]) for key in keys}
+    then = Config.preset(name).replace(**FIRST_RELEASE[name])
+    try:
+        then.replace(**{"head_lanes": min(then.head_lanes, edits.get("hidden", 10))} | edits)
+    except ConfigError:
+        return
+    now = Config.preset(name, **edits)
+    assert {key: getattr(now, key) for key in edits} == edits

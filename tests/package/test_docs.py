@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from prizma import Config
+from prizma.export.bundle import render
 
 ROOT = Path(__file__).parents[2]
 SNIPPETS = [
@@ -25,3 +26,8 @@ def test_snippets_run(language, code):
 def test_every_config_field_is_documented():
     page = (ROOT / "docs/config.md").read_text()
     assert [field.name for field in dataclasses.fields(Config) if f"`{field.name}`" not in page] == []
+
+
+@pytest.mark.parametrize("table", ["register_table.md", "answer_table.md"])
+def test_the_manuals_tables_are_those_that_the_register_map_gives(table):
+    assert render(table) in (ROOT / "docs/integration.md").read_text()

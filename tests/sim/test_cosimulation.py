@@ -25,7 +25,7 @@ def corrupting(port, expression):
     """Put a fault between one of the core's outputs and its pin. `good` is the right value."""
 
     def edit(verilog):
-        start = verilog.index("module prizma_core(")
+        start = verilog.index("module prizma(")
         end = verilog.index("endmodule", start)
         header, body = verilog[start:end].split(";", 1)
         declaration = re.search(rf"output (\[\d+:0\] )?{port};", body)[0]
@@ -59,7 +59,7 @@ def test_json_report(config_file, capsys):
 
 
 def test_a_wrong_result_is_named_and_its_waveform_can_be_written(config_file, capsys, monkeypatch, tmp_path):
-    edit = corrupting("results__payload", "good ^ (good[1:0] == 2 ? 4 : 0)")
+    edit = corrupting("m_axis_tdata", "good ^ (good[1:0] == 2 ? 1 << 16 : 0)")
     for name in ("cosimulate", "write_waveform"):
         monkeypatch.setattr(cosimulation, name, partial(getattr(cosimulation, name), edit=edit))
     assert main(["sim", "--config", config_file]) == 1
@@ -74,14 +74,14 @@ def test_a_wrong_result_is_named_and_its_waveform_can_be_written(config_file, ca
 
 
 def test_a_wrong_state_word_is_named():
-    edit = corrupting("state_data", "good ^ 1")
-    with pytest.raises(Mismatch, match=r"row 399: after it, the state word gain\[0\] should be"):
+    edit = corrupting("s_axi_rdata", "good ^ (good == 1024)")
+    with pytest.raises(Mismatch, match=r"row 399: after it, the state word alarm_threshold\[0\] should be"):
         cosimulate(PLAN, edit=edit)
 
 
 def test_a_hang_fails():
     with pytest.raises(Mismatch, match="row 0: the core hung"):
-        cosimulate(PLAN, edit=corrupting("results__valid", "0"))
+        cosimulate(PLAN, edit=corrupting("m_axis_tvalid", "0"))
 
 
 def test_a_run_without_a_test_fails(monkeypatch):

@@ -1,54 +1,108 @@
 import copy
 import json
+import shlex
 
 import pytest
+from support import BUS_CONFIGS
 
-from prizma import Config, ConfigError
+from prizma import Config
 from prizma.cli import main
-from prizma.synth.fit import check_fit, multipliers
+from prizma.errors import ToolError
+from prizma.rtl.primitives import SB_MAC16_REGISTERED
+from prizma.synth.estimate import with_most_lanes
+from prizma.synth.flow import check_registered
 from prizma.synth.retime import absorb_output_registers
 from prizma.synth.targets import TARGETS
 
-SMALL = Config(features=3, classes=2, experts=2, latents=1, scaling="linear", update_delay=1, input_bits=10)
+
+@pytest.fixture
+def synth(tmp_path, capsys, monkeypatch):
+    """Runs the command, and gives its figures, or its complaint."""
+    monkeypatch.chdir(tmp_path)
+    BUS_CONFIGS["small"].replace(features=9).save("small.toml")
+
+    def synth(options, fails=False):
+        assert main(["synth", *shlex.split(options), "--json"]) == fails
+        said = capsys.readouterr()
+        return said.err if fails else json.loads(said.out)
+
+    return synth
 
 
-def test_a_small_core_becomes_a_bitstream(tmp_path, capsys):
-    SMALL.save(tmp_path / "small.toml")
-    folder = tmp_path / "with space"
-    command = [
-        "synth",
-        "--config",
-        str(tmp_path / "small.toml"),
-        "--target",
-        "ecp5-25f",
-        "--out",
-        str(folder),
-        "--json",
-    ]
-    assert main(command) == 0
-    figures = json.loads(capsys.readouterr().out)
-    assert figures["dsps"] == multipliers(SMALL) == 5
-    assert figures["luts"] > 1000
+def assert_as_estimated(synth, options):
+    estimated, real = synth(f"{options} --estimate"), synth(options)
+    for key in ("dsps", "brams", "cycles_per_learned_sample", "lanes"):
+        assert estimated[key] == real[key], key
+    assert estimated["luts"] == pytest.approx(real["luts"], rel=0.2)
+    return real
+
+
+def test_a_small_core_becomes_a_bitstream(synth, tmp_path):
+    options, folder = "--config small.toml --target ecp5-25f --out 'with space'", tmp_path / "with space"
+    figures = assert_as_estimated(synth, options)
     assert figures["fmax_mhz"] > TARGETS["ecp5-25f"].mhz
     assert figures["bitstream"] == str(folder / "prizma.bit")
     assert b"LFE5U-25F" in (folder / "prizma.bit").read_bytes()
     assert '"OUTREG"' in (folder / "netlist.json").read_text()
+    assert Config.load(figures["config"]) == Config.load("small.toml")
 
-    assert main([*command, "--mhz", "400"]) == 1
-    assert "missed timing" in capsys.readouterr().err
+    assert "missed timing" in synth(f"{options} --mhz 400", fails=True)
     assert not (folder / "prizma.bit").exists()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
-    ("config", "message"),
+    ("options", "loader", "sign"),
     [
-        (Config.preset("paper"), "needs 100 multipliers, and ecp5-25f has 28: lower lanes"),
-        (Config.preset("image-domains", lanes=1), "bits, and ecp5-25f has 1,032,192 of block RAM"),
+        ("--board ulx3s --target ecp5-25f --config small.toml", "openFPGALoader", "EHXPLLL"),
+        ("--board icebreaker --preset tiny", "iceprog", "SB_SPRAM256KA"),
+        ("--board icebreaker --config small.toml --mhz 18", "iceprog", "SB_PLL40_PAD"),
     ],
 )
-def test_what_cannot_fit_is_refused(config, message):
-    with pytest.raises(ConfigError, match=message):
-        check_fit(config, TARGETS["ecp5-25f"])
+def test_a_board_gets_a_bitstream_and_a_command(synth, tmp_path, options, loader, sign):
+    figures = assert_as_estimated(synth, f"{options} --out out")
+    program, *_, bitstream = shlex.split(figures["load_command"])
+    assert (program, bitstream) == (loader, figures["bitstream"])
+    cells = json.loads((tmp_path / "out" / "netlist.json").read_text())["modules"]["top"]["cells"]
+    assert sign in {cell["type"] for cell in cells.values()}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--preset paper --lanes 2 --target ecp5-25f", "multipliers, and ecp5-25f has 28: lower lanes"),
+        ("--preset image --lanes 784", "multipliers, and ecp5-85f has 156"),
+        ("--preset image-domains --target ecp5-25f", "bits, and ecp5-25f has 1,032,192 of block RAM"),
+        ("--preset tiny --features 400 --target ice40-up5k", "of block RAM"),
+        ("--preset tiny --features 120 --target ice40-up5k", "block RAMs, and ice40-up5k has 30"),
+        ("--board icebreaker --target ecp5-25f", "the icebreaker has no ecp5-25f"),
+        ("--board ulx3", "did you mean 'ulx3s'"),
+        ("--board icebreaker --preset tiny --baud 2500000", "cannot make 2500000 baud"),
+        ("--config small.toml --lanes 10", "lanes (10) cannot exceed features (9)"),
+    ],
+)
+def test_what_cannot_be_built_is_refused(synth, options, message):
+    assert message in synth(options, fails=True)
+
+
+@pytest.mark.parametrize("preset", ["paper", "sensor", "image"])
+def test_a_presets_own_lanes_are_the_most_that_fit_the_largest_part(preset):
+    config = Config.preset(preset)
+    assert with_most_lanes(config.replace(lanes=1, head_lanes=1), TARGETS["ecp5-85f"]) == config
+
+
+def test_lanes_are_picked_unless_told(synth):
+    lanes = [synth(f"--preset paper --estimate {options}")["lanes"] for options in ("--target ecp5-45f", "", "--lanes 3")]
+    assert lanes == [2, 5, 3]
+    assert synth("--config small.toml --estimate")["lanes"] == 1
+
+
+@pytest.mark.parametrize("missing", SB_MAC16_REGISTERED)
+def test_an_unregistered_multiplier_stops_the_flow(missing):
+    settings = {name: f"{value:b}" for name, value in SB_MAC16_REGISTERED.items()}
+    check_registered({"cells": {"mac": {"type": "SB_MAC16", "parameters": settings}}})
+    with pytest.raises(ToolError, match=f"mac is not registered: its {missing}"):
+        check_registered({"cells": {"mac": {"type": "SB_MAC16", "parameters": settings | {missing: "0"}}}})
 
 
 def cell(kind, parameters, inputs, outputs):

@@ -1,0 +1,1 @@
+"""Speed through each interface that users call, beside the peers."""

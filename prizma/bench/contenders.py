@@ -1,0 +1,112 @@
+"""Each gives a function that does one operation on so many rows, and says what that cost."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.neural_network import MLPClassifier
+
+from prizma.bench.workload import Cost, Workload, cost_of, measure
+from prizma.errors import ToolError
+from prizma.estimator import PrizmaClassifier
+from prizma.lda import StreamingLda
+from prizma.scaling import Scaling
+from prizma.tools import last_lines
+
+Trial = Callable[[int], Cost]
+
+_MLP = {"hidden_layer_sizes": (48,), "activation": "tanh", "solver": "sgd", "batch_size": 128}
+_MLP_SCRIPT = f"""
+import sys, numpy
+from sklearn.neural_network import MLPClassifier
+table = numpy.loadtxt(sys.argv[1], delimiter=",", ndmin=2)
+MLPClassifier(**{_MLP!r}).partial_fit(table[:, :-1], table[:, -1], classes=range(int(sys.argv[2])))
+"""
+
+
+def _in_process(work: Workload, learn: Callable[..., object], predict: Callable[..., object]) -> dict[str, Trial]:
+    def learn_all(rows: int) -> None:
+        for chunk in work.chunks(rows):
+            learn(*chunk)
+
+    def predict_all(rows: int) -> None:
+        for chunk in work.chunks(rows):
+            predict(chunk.features)
+
+    return {"fit": lambda rows: measure(lambda: learn_all(rows)), "predict": lambda rows: measure(lambda: predict_all(rows))}
+
+
+def prizma(work: Workload, backend: str) -> dict[str, Trial]:
+    """It has learned the block once already, so that its experts are in use."""
+    model = PrizmaClassifier(config=work.config).calibrate(work.block.features)
+    model.partial_fit(*work.block, classes=range(work.config.classes)).move_to(backend)
+    return _in_process(work, model.partial_fit, model.predict)
+
+
+def mlp(work: Workload) -> dict[str, Trial]:
+    model = MLPClassifier(**_MLP, random_state=0).partial_fit(*work.block, classes=range(work.config.classes))
+
+    def learn(features: Any, labels: Any) -> None:
+        model.batch_size = min(len(labels), _MLP["batch_size"])  # type: ignore[call-overload]
+        model.partial_fit(features, labels)
+
+    return _in_process(work, learn, model.predict)
+
+
+def lda(work: Workload) -> dict[str, Trial]:
+    model = StreamingLda(Scaling.calibrate(work.config, work.block.features), work.config.classes)
+    model.learn(*work.block)
+    model.predict(work.block.features[:1])
+    return _in_process(work, model.learn, model.predict)
+
+
+class Files:
+    """Whole programs on a CSV file, from start to answer. `prizma run` also scores every row, and trains an LDA."""
+
+    def __init__(self, work: Workload, folder: Path) -> None:
+        self._work, self._folder = work, folder
+        self._lines = cache(self._format)
+        work.config.save(folder / "config.toml")
+
+    def _format(self) -> list[bytes]:
+        with tempfile.TemporaryFile(dir=self._folder) as file:
+            np.savetxt(file, np.column_stack(self._work.block), fmt="%.3g", delimiter=",")
+            file.seek(0)
+            return file.readlines()
+
+    def _write(self, rows: int) -> Path:
+        path = self._folder / "rows.csv"
+        with path.open("wb") as file:
+            for chunk in self._work.chunks(rows):
+                file.writelines(self._lines()[: len(chunk.labels)])
+        return path
+
+    def _run(self, *arguments: object) -> Cost:
+        with tempfile.TemporaryFile("w+") as log:
+            child = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=log, stderr=log)
+            _, child.returncode, usage = os.wait4(child.pid, 0)
+            if child.returncode:
+                log.seek(0)
+                raise ToolError(f"a timed program failed:\n{last_lines(log.read())}")
+        return cost_of(usage)
+
+    def prizma(self) -> dict[str, Trial]:
+        """From a checkpoint, since one row is too few to calibrate on."""
+        run, checkpoint = ("-m", "prizma", "run"), self._folder / "model.prizma"
+        first = self._write(len(self._work.block.labels))
+        self._run(*run, first, "--config", self._folder / "config.toml", "--save", checkpoint)
+        return {
+            "fit": lambda rows: self._run(*run, self._write(rows), "--resume", checkpoint),
+            "predict": lambda rows: self._run(*run, "--test", self._write(rows), "--resume", checkpoint),
+        }
+
+    def mlp(self) -> dict[str, Trial]:
+        return {"fit": lambda rows: self._run("-c", _MLP_SCRIPT, self._write(rows), self._work.config.classes)}

@@ -1,0 +1,62 @@
+# amaranth: UnusedElaboratable=no
+"""Fits the weights in `synth/logic.py` to real runs of the tools, and checks the estimate on runs kept out of the fit."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+from scipy.optimize import nnls
+
+from prizma import Config
+from prizma.rtl.core import Core
+from prizma.synth.estimate import estimate
+from prizma.synth.flow import NETLIST, synthesise
+from prizma.synth.logic import measures
+from prizma.synth.shell import shell_sources
+from prizma.synth.targets import TARGETS
+from prizma.synth.yowasp import yowasp
+
+ECP5, UP5K = TARGETS["ecp5-85f"], TARGETS["ice40-up5k"]
+FITTED = {
+    "paper": (ECP5, Config.preset("paper")),
+    "image": (ECP5, Config.preset("image")),
+    "sensor": (ECP5, Config.preset("sensor")),
+    "tiny-ecp5": (ECP5, Config.preset("tiny")),
+    "least": (ECP5, Config(features=3, classes=2, experts=2, latents=1, scaling="linear", update_delay=1)),
+    "head": (ECP5, Config.preset("paper", latents=2, lanes=1, head_lanes=2)),
+    "banks": (ECP5, Config.preset("image-domains", latents=1, experts=30, lanes=4)),
+    "lattice": (ECP5, Config.preset("sensor", features=4, classes=3, lanes=2)),
+    "tiny": (UP5K, Config.preset("tiny")),
+    "least-up5k": (UP5K, Config.preset("tiny", features=4, classes=2, experts=2, latents=1, memory_shift=5)),
+}
+KEPT_OUT = {
+    "many-experts": (ECP5, Config.preset("sensor", features=100, classes=40, latents=2, lanes=2)),
+    "one-chunk": (ECP5, Config.preset("paper", features=6, classes=2, latents=2, hidden=8, lanes=6, head_lanes=2)),
+    "groups-up5k": (UP5K, Config.preset("tiny", features=8, classes=3, latents=1, scaling="per-feature")),
+}
+
+
+def real(name, target, config):
+    """What nextpnr counts once it has packed the netlist."""
+    folder = Path("build/luts", name)
+    if not (folder / "used.json").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        family = target.family
+        synthesise(shell_sources(Core(config, target.primitives)), family, folder)
+        options = *target.options, "--json", NETLIST, "--pack-only"
+        log = yowasp(f"nextpnr_{family.name}", f"nextpnr-{family.name}", folder, *options)
+        used = {key: int(re.search(rf"{cell}: +(\d+)/", log)[1]) for key, cell in family.cells.items()}
+        (folder / "used.json").write_text(json.dumps(used))
+    return json.loads((folder / "used.json").read_text())
+
+
+if __name__ == "__main__":
+    used = {name: real(name, *case) for name, case in (FITTED | KEPT_OUT).items()}
+    sizes = {name: measures(Core(config, target.primitives)) for name, (target, config) in FITTED.items() if target is ECP5}
+    relative = np.array([[size / used[name]["luts"] for size in each.values()] for name, each in sizes.items()])
+    print("Fitted weights:", dict(zip(sizes["paper"], nnls(relative, np.ones(len(sizes)))[0].round(2).tolist(), strict=True)))
+    for name, (target, config) in (FITTED | KEPT_OUT).items():
+        expected, found = estimate(config, target), used[name]
+        blocks = "exact" if (expected.dsps, expected.brams) == (found["dsps"], found["brams"]) else "WRONG"
+        print(f"{name:14} {found['luts']:6} LUTs, estimate {expected.luts / found['luts'] - 1:+.1%}, blocks {blocks}")
