@@ -20,34 +20,34 @@ _I32, _I64 = ir.IntType(32), ir.IntType(64)
 _WORDS, _SUMS, _PAIRS = ir.VectorType(_I32, WIDTH), ir.VectorType(_I64, WIDTH), ir.VectorType(_I64, WIDTH // 2)
 
 
-class _Vector(types.Type):
+class VectorType(types.Type):
     def __init__(self, layout: Any) -> None:
         self.layout = layout
         super().__init__(f"prizma {layout}")
 
 
-register_model(_Vector)(lambda manager, vector: models.PrimitiveModel(manager, vector, vector.layout))
+register_model(VectorType)(lambda manager, vector: models.PrimitiveModel(manager, vector, vector.layout))
 
 # Sums are 64 bits wide. Those of the even words come first, since processors multiply alternate words most cheaply.
-_words, _sums = _Vector(_WORDS), _Vector(_SUMS)
+WORDS_TYPE, SUMS_TYPE = VectorType(_WORDS), VectorType(_SUMS)
 
 
-def _pick(builder: Any, left: Any, right: Any, lanes: Any) -> Any:
+def pick_lanes(builder: Any, left: Any, right: Any, lanes: Any) -> Any:
     lanes = list(lanes)
     return builder.shuffle_vector(left, right, ir.VectorType(_I32, len(lanes))(lanes))
 
 
-def _spread(builder: Any, scalar: Any, layout: Any) -> Any:
+def broadcast(builder: Any, scalar: Any, layout: Any) -> Any:
     first = builder.insert_element(layout(None), builder.trunc(scalar, layout.element), _I32(0))
-    return _pick(builder, first, first, [0] * layout.count)
+    return pick_lanes(builder, first, first, [0] * layout.count)
 
 
-def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+def call_intrinsic(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     signature = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, start: Any) -> tuple[Any, Any]:
+def address_of(context: Any, builder: Any, kind: Any, array: Any, start: Any) -> tuple[Any, Any]:
     """Where word `start` is, and how many words there are from it to the end."""
     array = context.make_array(kind)(context, builder, array)
     return builder.gep(array.data, [start]), builder.sub(builder.extract_value(array.shape, 0), start)
@@ -64,18 +64,18 @@ def load(_typing: Any, array: Any, start: Any) -> Any:
     _require_row(array)
 
     def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        address, left = _address(context, builder, array, *arguments)
+        address, left = address_of(context, builder, array, *arguments)
         pointer, result = builder.bitcast(address, _WORDS.as_pointer()), cgutils.alloca_once(builder, _WORDS)
         with builder.if_else(builder.icmp_signed(">=", left, _I64(WIDTH)), likely=True) as (whole, part):
             with whole:
                 builder.store(builder.load(pointer, align=4), result)
             with part:
-                inside = builder.icmp_signed("<", _WORDS(list(range(WIDTH))), _spread(builder, left, _WORDS))
+                inside = builder.icmp_signed("<", _WORDS(list(range(WIDTH))), broadcast(builder, left, _WORDS))
                 name = "llvm.masked.load.v8i32.p0"
-                builder.store(_call(builder, name, _WORDS, pointer, _I32(4), inside, _WORDS(None)), result)
+                builder.store(call_intrinsic(builder, name, _WORDS, pointer, _I32(4), inside, _WORDS(None)), result)
         return builder.load(result)
 
-    return _words(array, types.int64), emit
+    return WORDS_TYPE(array, types.int64), emit
 
 
 @instruction
@@ -84,7 +84,7 @@ def store(_typing: Any, array: Any, start: Any, words: Any) -> Any:
     _require_row(array)
 
     def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        address, left = _address(context, builder, array, *arguments[:2])
+        address, left = address_of(context, builder, array, *arguments[:2])
         with builder.if_else(builder.icmp_signed(">=", left, _I64(WIDTH)), likely=True) as (whole, part):
             with whole:
                 builder.store(arguments[2], builder.bitcast(address, _WORDS.as_pointer()), align=4)
@@ -95,12 +95,12 @@ def store(_typing: Any, array: Any, start: Any, words: Any) -> Any:
                             builder.extract_element(arguments[2], _I32(lane)), builder.gep(address, [_I64(lane)])
                         )
 
-    return types.void(array, types.int64, _words), emit
+    return types.void(array, types.int64, WORDS_TYPE), emit
 
 
 @instruction
 def sums_of(_typing: Any, value: Any) -> Any:
-    return _sums(types.int64), lambda _context, builder, _signature, values: _spread(builder, values[0], _SUMS)
+    return SUMS_TYPE(types.int64), lambda _context, builder, _signature, values: broadcast(builder, values[0], _SUMS)
 
 
 @instruction
@@ -110,21 +110,23 @@ def multiply_add(_typing: Any, sums: Any, left: Any, right: Any) -> Any:
     def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         def widened(words: Any) -> Any:
             pairs, half = builder.bitcast(words, _PAIRS), _PAIRS(32)
-            return _pick(builder, builder.ashr(builder.shl(pairs, half), half), builder.ashr(pairs, half), range(WIDTH))
+            return pick_lanes(
+                builder, builder.ashr(builder.shl(pairs, half), half), builder.ashr(pairs, half), range(WIDTH)
+            )
 
         start, factors, others = arguments
-        others = widened(others) if right == _words else builder.sext(_spread(builder, others, _WORDS), _SUMS)
+        others = widened(others) if right == WORDS_TYPE else builder.sext(broadcast(builder, others, _WORDS), _SUMS)
         return builder.add(start, builder.mul(widened(factors), others))
 
-    return _sums(_sums, _words, _words if right == _words else types.int32), emit
+    return SUMS_TYPE(SUMS_TYPE, WORDS_TYPE, WORDS_TYPE if right == WORDS_TYPE else types.int32), emit
 
 
 @instruction
 def total(_typing: Any, sums: Any) -> Any:
     def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return _call(builder, "llvm.vector.reduce.add.v8i64", _I64, arguments[0])
+        return call_intrinsic(builder, "llvm.vector.reduce.add.v8i64", _I64, arguments[0])
 
-    return types.int64(_sums), emit
+    return types.int64(SUMS_TYPE), emit
 
 
 @instruction
@@ -132,34 +134,34 @@ def narrow(_typing: Any, sums: Any, shift: Any) -> Any:
     """sums >> shift, as words. `Config`'s limits keep shifts to 32 and these results to 30 bits."""
 
     def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        shifted = builder.lshr(arguments[0], _spread(builder, arguments[1], _SUMS))
+        shifted = builder.lshr(arguments[0], broadcast(builder, arguments[1], _SUMS))
         halves = builder.bitcast(shifted, ir.VectorType(_I32, 2 * WIDTH))
-        return _pick(builder, halves, halves, (lane % 2 * WIDTH + lane // 2 * 2 for lane in range(WIDTH)))
+        return pick_lanes(builder, halves, halves, (lane % 2 * WIDTH + lane // 2 * 2 for lane in range(WIDTH)))
 
-    return _words(_sums, types.int64), emit
+    return WORDS_TYPE(SUMS_TYPE, types.int64), emit
 
 
 @instruction
 def add(_typing: Any, left: Any, right: Any) -> Any:
-    return _words(_words, _words), lambda _context, builder, _signature, values: builder.add(*values)
+    return WORDS_TYPE(WORDS_TYPE, WORDS_TYPE), lambda _context, builder, _signature, values: builder.add(*values)
 
 
 @instruction
 def subtract(_typing: Any, left: Any, right: Any) -> Any:
-    return _words(_words, _words), lambda _context, builder, _signature, values: builder.sub(*values)
+    return WORDS_TYPE(WORDS_TYPE, WORDS_TYPE), lambda _context, builder, _signature, values: builder.sub(*values)
 
 
 @instruction
 def saturate_all(_typing: Any, words: Any, bits: Any) -> Any:
     """The saturated words, and how many of them changed."""
-    result = types.Tuple([_words, types.int64])
+    result = types.Tuple([WORDS_TYPE, types.int64])
 
     def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         exact, size = arguments
-        lowest = _spread(builder, builder.shl(_I64(-1), builder.sub(size, _I64(1))), _WORDS)
-        raised = _call(builder, "llvm.smax.v8i32", _WORDS, exact, lowest)
-        clipped = _call(builder, "llvm.smin.v8i32", _WORDS, raised, builder.not_(lowest))
+        lowest = broadcast(builder, builder.shl(_I64(-1), builder.sub(size, _I64(1))), _WORDS)
+        raised = call_intrinsic(builder, "llvm.smax.v8i32", _WORDS, exact, lowest)
+        clipped = call_intrinsic(builder, "llvm.smin.v8i32", _WORDS, raised, builder.not_(lowest))
         changed = builder.bitcast(builder.icmp_signed("!=", exact, clipped), ir.IntType(WIDTH))
         return context.make_tuple(builder, result, [clipped, builder.ctpop(builder.zext(changed, _I64))])
 
-    return result(_words, types.int64), emit
+    return result(WORDS_TYPE, types.int64), emit

@@ -13,9 +13,7 @@ from numpy import uint64
 from prizma.fixed_point.arithmetic import bit_length, round_nearest
 from prizma.fixed_point.formats import ceil_div
 from prizma.fixed_point.jit import kernel
-from prizma.fixed_point.vectors import WIDTH, load, sums_of, total
-from prizma.golden_model.error_neurons import Activity, set_energy
-from prizma.golden_model.short_vectors import (
+from prizma.fixed_point.short_vectors import (
     SHORT_WIDTH,
     add_product,
     any_bits,
@@ -27,6 +25,8 @@ from prizma.golden_model.short_vectors import (
     shorts_of,
     store_shorts,
 )
+from prizma.fixed_point.vectors import WIDTH, load, sums_of, total
+from prizma.golden_model.error_neurons import Activity, set_energy
 from prizma.patterns import Patterns
 from prizma.rule import Rule
 from prizma.state import State, Words

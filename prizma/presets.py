@@ -22,7 +22,23 @@ _IMAGE = {"features": 784, "classes": 10, "scaling": "image", "input_bits": 10, 
 
 PRESETS = {
     "sensor": Preset(
-        {"features": 32, "classes": 7, "experts": 30, "latents": 12, "alarm_threshold": 5, "lanes": 5}, (2, 6), 24
+        {
+            "features": 32,
+            "classes": 7,
+            "experts": 30,
+            "latents": 12,
+            "stage_latents": 2,
+            "input_bits": 12,
+            "input_fraction": 7,
+            "weight_bits": 14,
+            "weight_fraction": 12,
+            "step_bits": 14,
+            "noise_shift": 10,
+            "alarm_threshold": 5,
+            "lanes": 5,
+        },
+        (2, 6),
+        24,
     ),
     "paper": Preset(
         {
@@ -66,7 +82,8 @@ PRESETS = {
         (1, 4),
     ),
     "image-domains": Preset(
-        {**_IMAGE, "experts": 60, "latents": 3, "weight_bits": 10, "weight_fraction": 11, "lanes": 16}, (2, 6)
+        {**_IMAGE, "experts": 60, "latents": 3, "weight_bits": 10, "weight_fraction": 11, "step_bits": 18, "lanes": 16},
+        (2, 6),
     ),
     "tiny": Preset(
         {
@@ -119,19 +136,20 @@ def preset_values(name: str, overrides: dict[str, Any]) -> dict[str, Any]:
 
 
 def _fit_word_lengths(values: dict[str, Any], preset: Preset, overrides: dict[str, Any]) -> None:
-    """Widen a narrow preset's other word lengths as far as those in `overrides` need."""
+    """Widen a preset's other word lengths as far as those in `overrides` need."""
 
     def at_least(key: str, bound: int) -> None:
-        if key in preset.values and key not in overrides:
+        if key not in overrides:
             values[key] = max(values[key], bound)
 
-    for word, most_integer_bits, most_bits in (("input", 6, 16), ("weight", 4, 24)):
+    def keep_range(word: str, most_bits: int) -> None:
         bits, fraction = f"{word}_bits", f"{word}_fraction"
-        if fraction in preset.values:
-            at_least(fraction, values[bits] - most_integer_bits)
-            at_least(fraction, ceil_div(values["noise_shift"], 2) * (word == "input"))
-            at_least(bits, min(most_bits, values[fraction] + preset.values[bits] - preset.values[fraction]))
-    if values.get("encoder") == "fixed" and "weight_fraction" in values:
-        at_least("weight_bits", values["weight_fraction"] + 2)
-    if "step_bits" in preset.values:
-        at_least("step_bits", values["weight_fraction"] + 2 - values["input_fraction"])
+        at_least(bits, min(most_bits, values[fraction] + preset.values[bits] - preset.values[fraction]))
+
+    at_least("weight_fraction", values["weight_bits"] - 4)
+    keep_range("weight", 24)
+    at_least("weight_bits", (values["weight_fraction"] + 2) * (values.get("encoder") == "fixed"))
+    at_least("input_fraction", max(values["input_bits"] - 6, ceil_div(values["noise_shift"], 2)))
+    at_least("step_bits", values["weight_fraction"] + 2 - values["input_fraction"])
+    at_least("input_fraction", values["weight_fraction"] + 2 - values["step_bits"])
+    keep_range("input", 16)

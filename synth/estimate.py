@@ -118,5 +118,4 @@ def with_head_lanes(config: Config) -> Config:
             ceil_div(config.hidden, units) * max(2 * ceil_div(config.features + 1, lanes), config.classes + 2) <= cycles
         )
 
-    return config.replace(head_lanes=min(filter(keeps_up, _useful_lanes(config.hidden)), default=config.hidden)
-    )
+    return config.replace(head_lanes=min(filter(keeps_up, _useful_lanes(config.hidden)), default=config.hidden))

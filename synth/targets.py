@@ -11,7 +11,7 @@ from prizma.rtl.primitives import Primitives, ecp5, ice40
 @dataclass(frozen=True, eq=False)
 class Family:
     name: str
-    synthesis: str
+    synthesis: str  # Yosys commands, the last of which is told the top's name and the netlist's
     layout_option: str  # makes nextpnr write what the packer reads
     pins_option: str
     packer: str
@@ -34,7 +34,9 @@ ECP5 = Family(
 )
 ICE40 = Family(
     name="ice40",
-    synthesis="synth_ice40 -device u -dff",
+    # Yosys 0.71 lets the undefined bits of a part-filled block spoil its other initial bits, so they are zeroed first.
+    synthesis="synth_ice40 -device u -dff -run :map_ram; memory_libmap -lib +/ice40/brams.txt; "
+    "setundef -zero -params t:$__ICE40_RAM4K_; synth_ice40 -device u -dff -run map_ram:",
     layout_option="--asc",
     pins_option="--pcf",
     packer="icepack",

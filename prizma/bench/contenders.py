@@ -41,7 +41,10 @@ def _in_process(work: Workload, learn: Callable[..., object], predict: Callable[
         for chunk in work.chunks(rows):
             predict(chunk.features)
 
-    return {"fit": lambda rows: measure(lambda: learn_all(rows)), "predict": lambda rows: measure(lambda: predict_all(rows))}
+    return {
+        "fit": lambda rows: measure(lambda: learn_all(rows)),
+        "predict": lambda rows: measure(lambda: predict_all(rows)),
+    }
 
 
 def prizma(work: Workload, backend: str) -> dict[str, Trial]:

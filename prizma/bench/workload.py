@@ -26,7 +26,9 @@ class Workload:
     @classmethod
     def of(cls, config: Config) -> Workload:
         rows = max(250, min(6000, _BLOCK_WORDS // 4 // config.features))
-        return cls(config, joined(structured_permuted(features=config.features, classes=config.classes, rows=rows).train))
+        return cls(
+            config, joined(structured_permuted(features=config.features, classes=config.classes, rows=rows).train)
+        )
 
     def chunks(self, rows: int) -> Iterator[Rows]:
         size = len(self.block.labels)

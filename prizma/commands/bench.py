@@ -11,7 +11,7 @@ from prizma.errors import ConfigError
 if TYPE_CHECKING:
     from prizma.bench.grid import Timing
 
-_INTERFACES = "python", "cli", "rtl", "cosim"
+_INTERFACES = "cosim", "python", "cli", "rtl"  # the one that needs an extra comes first, to fail early
 _WIDTHS = 8, 32, 128, 784
 _SIZES = 1, 100, 10_000, 100_000, 1_000_000, 10_000_000
 
@@ -34,7 +34,9 @@ def run(arguments: argparse.Namespace) -> Report:
     if arguments.features and arguments.config:
         raise ConfigError("--features sizes a preset: for a config file, set it in the file")
     own = [chosen_config(arguments)]
-    sized = own if arguments.config else [chosen_config(arguments, features=each) for each in arguments.features or _WIDTHS]
+    sized = (
+        own if arguments.config else [chosen_config(arguments, features=each) for each in arguments.features or _WIDTHS]
+    )
     found: list[Timing] = []
     simulated: list[dict[str, Any]] = []
     with progress() as show, threadpool_limits(1):
@@ -58,12 +60,15 @@ def run(arguments: argparse.Namespace) -> Report:
 def _table(found: list[Timing]) -> list[str]:
     """A line for each of Prizma's timings, with how many times as fast it is as each peer on the same job."""
     seconds = {(each.learner, each.interface, each.operation, each.features, each.rows): each.seconds for each in found}
-    lines = [f"{'through':8}{'':8}{'features':>9}{'rows':>12}{'seconds':>11}{'rows/s':>12}{'MB':>6}{'x MLP':>8}{'x LDA':>8}"]
+    lines = [
+        f"{'through':8}{'':8}{'features':>9}{'rows':>12}{'seconds':>11}{'rows/s':>12}{'MB':>6}{'x MLP':>8}{'x LDA':>8}"
+    ]
     for interface, learner, operation, features, rows, spent, megabytes in found:
         if learner == "prizma":
             peers = (seconds.get((peer, interface, operation, features, rows)) for peer in ("mlp", "lda"))
             ratios = "".join(f"{peer / spent:8.2f}" if peer else f"{'-':>8}" for peer in peers)
             lines.append(
-                f"{interface:8}{operation:8}{features:9}{rows:12,}{spent:11.3g}{rows / spent:12,.0f}{megabytes:6.0f}{ratios}"
+                f"{interface:8}{operation:8}{features:9}{rows:12,}"
+                f"{spent:11.3g}{rows / spent:12,.0f}{megabytes:6.0f}{ratios}"
             )
     return lines if found else []

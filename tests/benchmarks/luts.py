@@ -1,5 +1,5 @@
 # amaranth: UnusedElaboratable=no
-"""Fits the weights in `synth/logic.py` to real runs of the tools, and checks the estimate on runs kept out of the fit."""
+"""Fits the weights in `synth/logic.py` to real runs of the tools, and checks them on runs kept out of the fit."""
 
 import json
 import re
@@ -53,9 +53,14 @@ def real(name, target, config):
 
 if __name__ == "__main__":
     used = {name: real(name, *case) for name, case in (FITTED | KEPT_OUT).items()}
-    sizes = {name: measures(Core(config, target.primitives)) for name, (target, config) in FITTED.items() if target is ECP5}
+    sizes = {
+        name: measures(Core(config, target.primitives)) for name, (target, config) in FITTED.items() if target is ECP5
+    }
     relative = np.array([[size / used[name]["luts"] for size in each.values()] for name, each in sizes.items()])
-    print("Fitted weights:", dict(zip(sizes["paper"], nnls(relative, np.ones(len(sizes)))[0].round(2).tolist(), strict=True)))
+    print(
+        "Fitted weights:",
+        dict(zip(sizes["paper"], nnls(relative, np.ones(len(sizes)))[0].round(2).tolist(), strict=True)),
+    )
     for name, (target, config) in (FITTED | KEPT_OUT).items():
         expected, found = estimate(config, target), used[name]
         blocks = "exact" if (expected.dsps, expected.brams) == (found["dsps"], found["brams"]) else "WRONG"

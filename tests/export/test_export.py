@@ -94,7 +94,9 @@ def test_the_state_table_gives_each_words_address(trained):
     model, folder = trained
     with (folder / "Gesture_state.csv").open() as file:
         table = [row for row in csv.DictReader(file) if row["region"] == "power"]
-    words = SimulatedCore(BY_DOMAIN, model.state_).transport.read(np.array([int(row["address"], 16) // 4 for row in table]))
+    words = SimulatedCore(BY_DOMAIN, model.state_).transport.read(
+        np.array([int(row["address"], 16) // 4 for row in table])
+    )
     assert words.tolist() == model.state_.power.ravel().tolist()
 
 
@@ -135,7 +137,9 @@ class CDriver:
 
         self.callbacks = [
             callback(read, word, ctypes.POINTER(word)),
-            callback(lambda offset, value: core.transport.write(np.array([offset // 4]), np.array([value])), word, word),
+            callback(
+                lambda offset, value: core.transport.write(np.array([offset // 4]), np.array([value])), word, word
+            ),
             callback(exchange, ctypes.POINTER(ctypes.c_uint16), ctypes.c_size_t, ctypes.POINTER(long)),
         ]
         self.link = (ctypes.c_void_p * 4)(None, *(ctypes.cast(each, ctypes.c_void_p) for each in self.callbacks))
@@ -170,7 +174,9 @@ def test_the_c_driver_learns_and_changes_experts_as_python_does(library):
         assert driver.set_scaling(feature, *scaling) == 0
 
     def learn(part):
-        for row, label, expected in zip(rows[part], labels[part], golden.process(rows[part], labels[part])[0], strict=True):
+        for row, label, expected in zip(
+            rows[part], labels[part], golden.process(rows[part], labels[part])[0], strict=True
+        ):
             assert driver.process(row, label if label < 3 else NO_LABEL, answer) == 0
             assert answer.tolist() == [*expected.tolist(), 0]
 

@@ -46,7 +46,7 @@ def test_config_is_frozen():
         ("lanes = 33", r"lanes \(33\) cannot exceed features \(32\)"),
         ("experts = 10", r"must be a multiple of classes \(7\)"),
         ("hidden = 4", "has no head"),
-        ("weight_bits = 8", "weight_fraction"),
+        ("weight_bits = 6", "weight_fraction"),
         ("features = 4096\nexperts = 700", "past the limit"),
         ("# nothing", "no settings"),
         ("lanes 4", "not valid TOML"),
@@ -70,6 +70,8 @@ def test_the_command_names_a_missing_file(capsys):
 
 
 FIRST_RELEASE = {
+    "sensor": {"stage_latents": 1, "input_bits": 13, "input_fraction": 8, "weight_bits": 16, "weight_fraction": 14}
+    | {"step_bits": 18},
     "paper": {"hidden": 40, "input_bits": 12, "input_fraction": 8, "weight_bits": 16, "weight_fraction": 14}
     | {"step_bits": 18, "head_bits": 16, "lanes": 3, "head_lanes": 10},
     "image": {"stage_latents": 1, "input_bits": 10, "input_fraction": 7, "weight_bits": 16, "weight_fraction": 16}

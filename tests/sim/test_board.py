@@ -37,7 +37,9 @@ def driver(request):
 
 
 def assert_in_step(driver, golden, part):
-    (results, clipped), (expected, expected_clipped) = (each.process(ROWS[part], LABELS[part]) for each in (driver, golden))
+    (results, clipped), (expected, expected_clipped) = (
+        each.process(ROWS[part], LABELS[part]) for each in (driver, golden)
+    )
     assert (results == expected).all()
     assert clipped == expected_clipped
     assert same_state(driver.read_state(), golden.read_state())
@@ -107,7 +109,9 @@ def test_learning_moves_to_a_board_and_back(board, tmp_path, capsys):
     expected = PrizmaClassifier(config=BY_DOMAIN).calibrate(X).partial_fit(X, NAMES)
     model = PrizmaClassifier(config=BY_DOMAIN).calibrate(X).partial_fit(X[:80], NAMES[:80])
     model.save(tmp_path / "start.prizma")
-    PrizmaClassifier.load(tmp_path / "start.prizma", backend=f"serial:{board.address}").partial_fit(X[80:150], NAMES[80:150])
+    PrizmaClassifier.load(tmp_path / "start.prizma", backend=f"serial:{board.address}").partial_fit(
+        X[80:150], NAMES[80:150]
+    )
     with pytest.raises(LinkError, match="holds 1 learned expert, which this would wipe"):
         PrizmaClassifier(config=BY_DOMAIN, backend=f"serial:{board.address}").fit(X, NAMES)
 
@@ -122,7 +126,9 @@ def test_a_board_saved_alone_takes_the_cores_words(board, tmp_path):
     driver = open_board(board.address, BY_DOMAIN, STATE)
     driver.process(ROWS[:200], LABELS[:200])
     BY_DOMAIN.save(tmp_path / "core.toml")
-    assert main(["board", board.address, "--config", str(tmp_path / "core.toml"), "--save", str(tmp_path / "saved")]) == 0
+    assert (
+        main(["board", board.address, "--config", str(tmp_path / "core.toml"), "--save", str(tmp_path / "saved")]) == 0
+    )
     expected, _ = driver.process(ROWS[200:300], np.full(100, 3, np.int16))
     assert (PrizmaClassifier.load(tmp_path / "saved").process(ROWS[200:300]) == expected).all()
 

@@ -72,7 +72,9 @@ def test_tiny_on_the_ice40(tmp_path):
     "config",
     [
         Config.preset("paper", features=17, classes=3, experts=3, latents=2, hidden=3, lanes=2, head_lanes=1, **HASTY),
-        Config(features=540, classes=2, experts=4, latents=1, weight_bits=20, weight_fraction=18, input_bits=10, lanes=2),
+        Config(
+            features=540, classes=2, experts=4, latents=1, weight_bits=20, weight_fraction=18, input_bits=10, lanes=2
+        ),
     ],
     ids=["a head", "banks and split multipliers"],
 )

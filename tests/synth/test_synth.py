@@ -92,7 +92,9 @@ def test_a_presets_own_lanes_are_the_most_that_fit_the_largest_part(preset):
 
 
 def test_lanes_are_picked_unless_told(synth):
-    lanes = [synth(f"--preset paper --estimate {options}")["lanes"] for options in ("--target ecp5-45f", "", "--lanes 3")]
+    lanes = [
+        synth(f"--preset paper --estimate {options}")["lanes"] for options in ("--target ecp5-45f", "", "--lanes 3")
+    ]
     assert lanes == [2, 5, 3]
     assert synth("--config small.toml --estimate")["lanes"] == 1
 
