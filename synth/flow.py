@@ -82,7 +82,12 @@ def implement(
     show("Synthesising with Yosys")
     synthesise(sources, family, folder)
 
-    options = [*target.options, "--json", NETLIST, family.layout_option, "layout.txt", "--report", "report.json"]
+    netlist = NETLIST
+    if family.needs_floorplan:
+        show("Choosing sites for the multipliers and block RAMs")
+        netlist = _floorplan(target, folder)
+    options = [*target.device_options, *family.placer_options]
+    options += ["--json", netlist, family.layout_option, "layout.txt", "--report", "report.json"]
     options += ["-q", "-l", log.name, "--freq", str(mhz), "--seed", str(seed), "--timing-allow-fail"]
     if sources.pins:
         (folder / "pins.txt").write_text(sources.pins)
@@ -102,6 +107,15 @@ def implement(
     show("Packing the bitstream")
     yowasp(package, family.packer, folder, "layout.txt", bitstream.name)
     return routed, bitstream
+
+
+def _floorplan(target: Target, folder: Path) -> str:
+    from prizma.synth.floorplan import find_sites, place_blocks  # An estimate must not wait for Numba to load.
+
+    netlist, name = json.loads((folder / NETLIST).read_text()), "floorplanned.json"
+    place_blocks(netlist["modules"][TOP], find_sites(target, folder))
+    (folder / name).write_text(json.dumps(netlist))
+    return name
 
 
 def _show_routing(log: str, show: Show) -> None:

@@ -19,6 +19,8 @@ class Family:
     cells: dict[str, str]  # nextpnr's name for each resource
     routable_share: float  # of the LUTs, which the choice of lanes stays within
     mapping: str | None = None  # a script for ABC, in place of its own
+    placer_options: tuple[str, ...] = ()
+    needs_floorplan: bool = False
 
 
 # Wide LUTs take more cells and more wires here than they save in delay.
@@ -31,6 +33,9 @@ ECP5 = Family(
     suffix=".bit",
     cells={"luts": "TRELLIS_COMB", "dsps": "MULT18X18D", "brams": "DP16KD"},
     routable_share=0.7,
+    # On a full part the static placer gives a fifth less wire than the default, and routing is far quicker.
+    placer_options=("--placer", "static"),
+    needs_floorplan=True,
 )
 ICE40 = Family(
     name="ice40",
@@ -55,7 +60,7 @@ class Target:
     part: str
     family: Family
     primitives: Primitives
-    options: tuple[str, ...]
+    device_options: tuple[str, ...]
     mhz: float  # the clock that a design must meet unless the user names another
     luts: int
     brams: int
@@ -66,8 +71,7 @@ class Target:
 
 
 def _ecp5(size: int, luts: int, dsps: int, brams: int) -> Target:
-    # On a full part the static placer gives a fifth less wire than the default, and routing is far quicker.
-    options = f"--{size}k", "--package", "CABGA381", "--speed", "6", "--placer", "static"
+    options = f"--{size}k", "--package", "CABGA381", "--speed", "6"
     return Target(f"ecp5-{size}f", f"LFE5U-{size}F, speed grade 6", ECP5, ecp5(dsps), options, 60, luts, brams)
 
 

@@ -44,7 +44,7 @@ def real(name, target, config):
         folder.mkdir(parents=True, exist_ok=True)
         family = target.family
         synthesise(shell_sources(Core(config, target.primitives)), family, folder)
-        options = *target.options, "--json", NETLIST, "--pack-only"
+        options = *target.device_options, "--json", NETLIST, "--pack-only"
         log = yowasp(f"nextpnr_{family.name}", f"nextpnr-{family.name}", folder, *options)
         used = {key: int(re.search(rf"{cell}: +(\d+)/", log)[1]) for key, cell in family.cells.items()}
         (folder / "used.json").write_text(json.dumps(used))
