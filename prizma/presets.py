@@ -102,7 +102,7 @@ PRESETS = {
             "noise_shift": 6,
             "memory_shift": 8,
         },
-        (1, 4),
+        (1, 1),
     ),
 }
 

@@ -16,7 +16,7 @@ from prizma.rtl.interface.uart import LEAST_DIVISOR
 from prizma.rtl.parts import most_multipliers
 from prizma.rtl.timing import Timing, timing
 from prizma.state import state_bits
-from prizma.synth.logic import LUT_TOLERANCE, estimate_luts
+from prizma.synth.logic import LUT_TOLERANCE, estimate_luts, too_many_luts
 from prizma.synth.targets import Target
 
 
@@ -59,10 +59,7 @@ def estimate(config: Config, target: Target, on_board: bool = False) -> Estimate
             "lower experts, latents, weight_bits or lanes"
         )
     if luts > target.luts * (1 + LUT_TOLERANCE):
-        raise ConfigError(
-            f"the core needs about {luts:,} LUTs, and {target.name} has {target.luts:,}: "
-            "lower latents, lanes or the word lengths, raise stage_latents, or use scaling 'linear'"
-        )
+        raise too_many_luts(f"about {luts:,}", target)
     return Estimate(luts, parts.multiplier_blocks, parts.ram_blocks, len(parts.multipliers), speed, busy)
 
 

@@ -36,7 +36,9 @@ def find_sites(target: Target, folder: Path) -> dict[str, list[str]]:
     options = "--placer", "sa", "--no-route", "--json", "sites.json", "--write", "sites.json"
     yowasp("nextpnr_ecp5", "nextpnr-ecp5", folder, "-q", *target.device_options, *options)
     placed = json.loads((folder / "sites.json").read_text())["modules"]["top"]["cells"].values()
-    return {kind: sorted(each["attributes"]["NEXTPNR_BEL"] for each in placed if each["type"] == kind) for kind in counts}
+    return {
+        kind: sorted(each["attributes"]["NEXTPNR_BEL"] for each in placed if each["type"] == kind) for kind in counts
+    }
 
 
 def place_blocks(module: dict[str, Any], sites: Mapping[str, list[str]]) -> None:

@@ -15,6 +15,7 @@ from typing import Any
 
 from prizma.errors import ToolError
 from prizma.rtl.primitives import SB_MAC16_REGISTERED
+from prizma.synth.logic import too_many_luts
 from prizma.synth.report import Routed, read_report
 from prizma.synth.retime import absorb_output_registers
 from prizma.synth.targets import Family, Target
@@ -99,6 +100,8 @@ def implement(
         while not wait([routing], timeout=2).done:
             with contextlib.suppress(FileNotFoundError):
                 _show_routing(log.read_text(errors="replace"), show)
+        if routing.exception() and log.exists():
+            _refuse_if_overfull(log.read_text(errors="replace"), target)
         routing.result()
     routed = read_report(folder / "report.json", family)
     if routed.fmax_mhz < mhz:
@@ -116,6 +119,13 @@ def _floorplan(target: Target, folder: Path) -> str:
     place_blocks(netlist["modules"][TOP], find_sites(target, folder))
     (folder / name).write_text(json.dumps(netlist))
     return name
+
+
+def _refuse_if_overfull(log: str, target: Target) -> None:
+    """An estimate of LUTs that is close to the part's size cannot tell, but nextpnr's count can."""
+    found = re.search(rf"{target.family.cells['luts']}: +(\d+)/", log)
+    if found and int(found[1]) > target.luts:
+        raise too_many_luts(f"{int(found[1]):,}", target)
 
 
 def _show_routing(log: str, show: Show) -> None:

@@ -2,18 +2,29 @@
 
 from __future__ import annotations
 
+from prizma.errors import ConfigError
+from prizma.fixed_point.formats import ceil_div
 from prizma.rtl.core import Core
 from prizma.rtl.link import chunks_of
 from prizma.rule import derive
-from prizma.synth.targets import Family
+from prizma.synth.targets import Family, Target
 
 LUT_TOLERANCE = 0.05  # an estimate this far over the part may still fit, and is left to the tools
 
 # `tests/benchmarks/luts.py` fits these, and checks them on configs that it keeps out of the fit.
-_WEIGHTS = {
-    "ecp5": {"fixed": 3000, "operand bits": 4, "power bits": 20},
-    "ice40": {"fixed": 3000, "operand bits": 7, "power bits": 20},
+WEIGHTS = {
+    "fixed": 2550,
+    "operand bits": 5.27,
+    "power bits": 16.7,
+    "lane bits": 2.0,
+    "logic products": 2.25,
+    "small RAM bits": 2.25,
+    "bank bits": 1.5,
+    "pattern bits": 0.45,
+    "root": 710,
+    "head": 1500,
 }
+_FAMILY_SCALE = {"ecp5": 1.0, "ice40": 1.2}  # An iCE40 spends a cell on each lone flip-flop too.
 
 
 def measures(core: Core) -> dict[str, int]:
@@ -23,9 +34,9 @@ def measures(core: Core) -> dict[str, int]:
         "fixed": 1,
         "operand bits": sum(each.left_bits + each.right_bits for each in parts.multipliers),
         "power bits": sum(sum(store.lanes) for store in parts.state.stores if "power" in store.places),
-        "lane bits": config.lanes * rule.error_bits * (2 + -(-config.latents // config.stage_latents)),
+        "lane bits": config.lanes * rule.error_bits * (2 + ceil_div(config.latents, config.stage_latents)),
         "logic products": sum(each.left_bits * each.right_bits for each in parts.multipliers if each.in_logic),
-        "small RAM bits": sum(sum(ram.lanes) * -(-ram.depth // 16) for ram in small_rams),
+        "small RAM bits": sum(sum(ram.lanes) * ceil_div(ram.depth, 16) for ram in small_rams),
         "bank bits": sum(sum(ram.lanes) * (ram.banks - 1) for ram in parts.rams),
         "pattern bits": config.latents * config.lanes * chunks_of(config) * rule.encoder_learns,
         "root": rule.curves,
@@ -34,4 +45,11 @@ def measures(core: Core) -> dict[str, int]:
 
 
 def estimate_luts(core: Core, family: Family) -> int:
-    return round(sum(_WEIGHTS[family.name].get(name, 0) * size for name, size in measures(core).items()))
+    return round(_FAMILY_SCALE[family.name] * sum(WEIGHTS[name] * size for name, size in measures(core).items()))
+
+
+def too_many_luts(count: str, target: Target) -> ConfigError:
+    return ConfigError(
+        f"the core needs {count} LUTs, and {target.name} has {target.luts:,}: lower latents, lanes, experts or the "
+        "word lengths, raise stage_latents, or use scaling 'linear'"
+    )

@@ -6,13 +6,13 @@ import re
 from pathlib import Path
 
 import numpy as np
-from scipy.optimize import nnls
+from scipy.optimize import lsq_linear
 
 from prizma import Config
 from prizma.rtl.core import Core
 from prizma.synth.estimate import estimate
 from prizma.synth.flow import NETLIST, synthesise
-from prizma.synth.logic import measures
+from prizma.synth.logic import WEIGHTS, measures
 from prizma.synth.shell import shell_sources
 from prizma.synth.targets import TARGETS
 from prizma.synth.yowasp import yowasp
@@ -33,7 +33,7 @@ FITTED = {
 KEPT_OUT = {
     "many-experts": (ECP5, Config.preset("sensor", features=100, classes=40, latents=2, lanes=2)),
     "one-chunk": (ECP5, Config.preset("paper", features=6, classes=2, latents=2, hidden=8, lanes=6, head_lanes=2)),
-    "groups-up5k": (UP5K, Config.preset("tiny", features=8, classes=3, latents=1, scaling="per-feature")),
+    "groups-up5k": (UP5K, Config.preset("tiny", features=8, classes=3, experts=9, latents=1, scaling="per-feature")),
 }
 
 
@@ -57,10 +57,10 @@ if __name__ == "__main__":
         name: measures(Core(config, target.primitives)) for name, (target, config) in FITTED.items() if target is ECP5
     }
     relative = np.array([[size / used[name]["luts"] for size in each.values()] for name, each in sizes.items()])
-    print(
-        "Fitted weights:",
-        dict(zip(sizes["paper"], nnls(relative, np.ones(len(sizes)))[0].round(2).tolist(), strict=True)),
-    )
+    # The runs are few, so each weight stays within a factor of 1.5 of its present value.
+    present = np.array([*WEIGHTS.values()])
+    fitted = lsq_linear(relative, np.ones(len(sizes)), (present / 1.5, present * 1.5)).x
+    print("Fitted weights:", dict(zip(WEIGHTS, fitted.round(2).tolist(), strict=True)))
     for name, (target, config) in (FITTED | KEPT_OUT).items():
         expected, found = estimate(config, target), used[name]
         blocks = "exact" if (expected.dsps, expected.brams) == (found["dsps"], found["brams"]) else "WRONG"

@@ -20,6 +20,7 @@ def synth(tmp_path, capsys, monkeypatch):
     """Runs the command, and gives its figures, or its complaint."""
     monkeypatch.chdir(tmp_path)
     BUS_CONFIGS["small"].replace(features=9).save("small.toml")
+    Config.preset("tiny", scaling="per-feature", input_bits=9).save("curved.toml")
 
     def synth(options, fails=False):
         assert main(["synth", *shlex.split(options), "--json"]) == fails
@@ -75,6 +76,7 @@ def test_a_board_gets_a_bitstream_and_a_command(synth, tmp_path, options, loader
         ("--preset image-domains --target ecp5-25f", "bits, and ecp5-25f has 1,032,192 of block RAM"),
         ("--preset tiny --features 400 --target ice40-up5k", "of block RAM"),
         ("--preset tiny --features 120 --target ice40-up5k", "block RAMs, and ice40-up5k has 30"),
+        ("--config curved.toml --target ice40-up5k", "LUTs, and ice40-up5k has 5,280: lower latents"),
         ("--board icebreaker --target ecp5-25f", "the icebreaker has no ecp5-25f"),
         ("--board ulx3", "did you mean 'ulx3s'"),
         ("--board icebreaker --preset tiny --baud 2500000", "cannot make 2500000 baud"),
