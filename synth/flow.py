@@ -19,6 +19,7 @@ from prizma.synth.logic import too_many_luts
 from prizma.synth.report import Routed, read_report
 from prizma.synth.retime import absorb_output_registers
 from prizma.synth.targets import Family, Target
+from prizma.synth.ties import tie_locally
 from prizma.synth.yowasp import require, yowasp
 
 TOP = "top"
@@ -117,6 +118,7 @@ def _floorplan(target: Target, folder: Path) -> str:
 
     netlist, name = json.loads((folder / NETLIST).read_text()), "floorplanned.json"
     place_blocks(netlist["modules"][TOP], find_sites(target, folder))
+    tie_locally(netlist["modules"][TOP])
     (folder / name).write_text(json.dumps(netlist))
     return name
 

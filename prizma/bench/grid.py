@@ -35,7 +35,7 @@ def timings(
             },
             "cli": {"prizma": files.prizma, "mlp": files.mlp},
             "rtl": {"prizma": lambda: contenders.prizma(work, "rtl")},
-        }[interface]  # type: ignore[assignment]
+        }[interface]
         for learner, prepare in learners.items():
             show(f"Timing {learner} through {interface}, at {work.config.features} features")
             for operation, trial in prepare().items():

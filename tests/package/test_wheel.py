@@ -22,4 +22,6 @@ def test_an_installed_wheel_simulates_outside_the_checkout(tmp_path):
 
     assert python("-c", "import prizma.sim; print(prizma.sim.__file__)").startswith(str(site))
     assert json.loads(python("-m", "prizma", "sim", "--config", "small.toml", "--json"))["samples"] == 54000
+    exported = json.loads(python("-m", "prizma", "export", "--config", "small.toml", "--json"))
+    assert "#define PRIZMA_FEATURES 5" in Path(exported["c_header"]).read_text()
     assert {path.name for path in site.iterdir() if "dist-info" not in path.name} == {"bin", "prizma"}
