@@ -22,7 +22,9 @@ _SERIAL_OPTIONS = {"baud": int, "timeout": float, "overwrite": lambda text: {"":
 def open_backend(name: str, config: Config, state: State | None, overwrite: bool = False) -> Backend:
     """A learner that holds `state`. With None, a board keeps its own."""
     if str(name).startswith(SERIAL):
-        return open_board(name.removeprefix(SERIAL), config, state, overwrite)
+        board = open_board(name.removeprefix(SERIAL), config, state, overwrite)
+        board.learning = True  # An earlier host may have left it off, and labels would then be ignored in silence.
+        return board
     if name not in BACKENDS:
         raise ConfigError(unknown("backend", str(name), BACKENDS))
     if state is None:
@@ -53,7 +55,6 @@ def open_board(address: str, config: Config, state: State | None = None, overwri
                 "Keep them with `prizma board --save`, or allow it with overwrite"
             )
         driver.write_state(state)
-        driver.learning = True
     return driver
 
 

@@ -59,7 +59,7 @@ def run(arguments: argparse.Namespace) -> Report:
         "latency_us": latency / routed.fmax_mhz,
         "multipliers_registered": True,  # The flow stops otherwise.
         "bitstream": bitstream and str(bitstream.resolve()),
-        "config": str((folder / "config.toml").resolve()),
+        "config": str((folder / "prizma_built.toml").resolve()),
     }
     lines += [
         ("Clock", f"{routed.fmax_mhz:.1f} MHz (post-route estimate), against {mhz:g}"),
@@ -121,7 +121,7 @@ def _build(
         sources = shell_sources(core)
     # A failed run must not leave an older bitstream to be taken for its own.
     bitstream_path(target, folder).unlink(missing_ok=True)
-    save_config(config, folder / "config.toml", arguments)
+    save_config(config, folder / "prizma_built.toml", arguments)
     return mhz, *implement(sources, target, folder, mhz, arguments.seed, show)
 
 

@@ -65,7 +65,7 @@ def test_yosys_reads_it_and_finds_no_fault(small):
 
 
 def test_the_json_names_files_and_the_same_config_gives_the_same_text(small, tmp_path, capsys):
-    export(tmp_path, "--config", small / "prizma.toml", "--bus", "wishbone", "--json")
+    export(tmp_path, "--config", small / "prizma_built.toml", "--bus", "wishbone", "--json")
     figures = json.loads(capsys.readouterr().out)
     assert figures["top"] == "prizma"
     for role in ("verilog", "c_header", "registers", "fusesoc_core", "example", "state_map", "config"):

@@ -153,3 +153,10 @@ def test_silence_ends_in_a_timeout():
 def test_a_wrong_address_is_named(tmp_path, suffix, error, message):
     with pytest.raises(error, match=message):
         open_board(f"{tmp_path / 'missing'}{suffix}", BY_DOMAIN)
+
+
+def test_an_estimator_switches_learning_back_on(board, tmp_path):
+    PrizmaClassifier(config=BY_DOMAIN).fit(X, NAMES).save(tmp_path / "model.prizma")
+    open_board(board.address, BY_DOMAIN, STATE).learning = False
+    model = PrizmaClassifier.load(tmp_path / "model.prizma", backend=f"serial:{board.address}", attach=True)
+    assert model.partial_fit(X[:20], NAMES[:20]).n_experts_used_ == 1
