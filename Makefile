@@ -11,7 +11,7 @@ help:
 	@echo "make synth     route the paper preset on an ECP5-85F"
 	@echo "make measure   the figures on learning in docs/results.md; DATA names .npz files to add"
 	@echo "make bench     those on speed"
-	@echo "make cores     those on routed cores, which take hours"
+	@echo "make cores     those on routed cores, which take over an hour"
 	@echo "make test      the tests"
 	@echo "make test-long 100,000 rows over each bus, netlist simulation, and the boards' bitstreams"
 	@echo "make check     ruff, mypy, import-linter and the tests"
@@ -43,7 +43,9 @@ measure: .venv/has-test
 
 bench: .venv/has-bench
 	$(PRIZMA) bench --preset paper --features 24 --through python cosim --seconds 30
-	$(PRIZMA) bench --preset sensor --through python cli rtl
+	$(PRIZMA) bench --preset sensor --features 8 784 --through python --rows 1 1000 100000 --seconds 4
+	$(PRIZMA) bench --preset sensor --features 8 --through cli --rows 1 100000
+	$(PRIZMA) bench --preset tiny --through rtl --rows 1 1000 10000
 
 cores: .venv/has-test
 	$(BIN)/python tests/benchmarks/cores.py

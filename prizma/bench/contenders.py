@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import os
-import subprocess
+import json
+import resource
 import sys
 import tempfile
 from collections.abc import Callable
@@ -15,11 +15,10 @@ import numpy as np
 from sklearn.neural_network import MLPClassifier
 
 from prizma.bench.workload import Cost, Workload, cost_of, measure
-from prizma.errors import ToolError
 from prizma.estimator import PrizmaClassifier
 from prizma.lda import StreamingLda
 from prizma.scaling import Scaling
-from prizma.tools import last_lines
+from prizma.tools import run
 
 Trial = Callable[[int], Cost]
 
@@ -29,6 +28,12 @@ import sys, numpy
 from sklearn.neural_network import MLPClassifier
 table = numpy.loadtxt(sys.argv[1], delimiter=",", ndmin=2)
 MLPClassifier(**{_MLP!r}).partial_fit(table[:, :-1], table[:, -1], classes=range(int(sys.argv[2])))
+"""
+# A child's peak memory starts from its parent's, so a small parent stands between.
+_LAUNCHER = """
+import json, resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(json.dumps(list(resource.getrusage(resource.RUSAGE_CHILDREN))))
 """
 
 
@@ -93,22 +98,17 @@ class Files:
         return path
 
     def _run(self, *arguments: object) -> Cost:
-        with tempfile.TemporaryFile("w+") as log:
-            child = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=log, stderr=log)
-            _, child.returncode, usage = os.wait4(child.pid, 0)
-            if child.returncode:
-                log.seek(0)
-                raise ToolError(f"a timed program failed:\n{last_lines(log.read())}")
-        return cost_of(usage)
+        said = run([sys.executable, "-c", _LAUNCHER, sys.executable, *map(str, arguments)], name="a timed program")
+        return cost_of(resource.struct_rusage(json.loads(said.splitlines()[-1])))
 
     def prizma(self) -> dict[str, Trial]:
         """From a checkpoint, since one row is too few to calibrate on."""
-        run, checkpoint = ("-m", "prizma", "run"), self._folder / "model.prizma"
+        command, checkpoint = ("-m", "prizma", "run"), self._folder / "model.prizma"
         first = self._write(len(self._work.block.labels))
-        self._run(*run, first, "--config", self._folder / "config.toml", "--save", checkpoint)
+        self._run(*command, first, "--config", self._folder / "config.toml", "--save", checkpoint)
         return {
-            "fit": lambda rows: self._run(*run, self._write(rows), "--resume", checkpoint),
-            "predict": lambda rows: self._run(*run, "--test", self._write(rows), "--resume", checkpoint),
+            "fit": lambda rows: self._run(*command, self._write(rows), "--resume", checkpoint),
+            "predict": lambda rows: self._run(*command, "--test", self._write(rows), "--resume", checkpoint),
         }
 
     def mlp(self) -> dict[str, Trial]:

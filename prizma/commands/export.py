@@ -28,7 +28,9 @@ def run(arguments: argparse.Namespace) -> Report:
         show("Writing Verilog")
         files = bundle(config, arguments.top, arguments.bus, checkpoint)
     folder.mkdir(parents=True, exist_ok=True)
-    paths = {"config": folder / f"{arguments.top}_built.toml"} | {role: folder / file.name for role, file in files.items()}
+    paths = {"config": folder / f"{arguments.top}_built.toml"} | {
+        role: folder / file.name for role, file in files.items()
+    }
     save_config(config, paths["config"], arguments)
     for role, file in files.items():
         with replacing(paths[role]) as output:

@@ -18,7 +18,7 @@ CORES = {
     "sensor": "--preset sensor",
     "tiny": "--preset tiny --target ice40-up5k",
 }
-SWEEP = {f"paper-{lanes}": f"--preset paper --lanes {lanes}" for lanes in (1, 2, 3, 4)}
+SWEEP = {f"paper-{lanes}": f"--preset paper --lanes {lanes}" for lanes in (1, 2)}
 
 
 def route(name, seed):

@@ -133,7 +133,8 @@ def enrolment(make, seed):
     stream = make(seed)
     last, tests, new = stream.train[-1], joined(stream.test), stream.classes - 1
     twenty = last.pick(np.flatnonzero(last.labels == new)[:20])
-    stream = replace(stream, train=[*stream.train[:-1], last.pick(last.labels != new), twenty])
+    phases = *stream.train[:-1], last.pick(last.labels != new), twenty
+    stream = replace(stream, train=[phase for phase in phases if len(phase.labels)])
     models = learn(stream, "sensor", seed)[0], peers(stream)[0]
     return [model.score(*tests.pick((tests.labels == new) == wanted)) for wanted in (True, False) for model in models]
 
