@@ -16,12 +16,9 @@ from typing import Any
 import numba
 import numpy as np
 
-from prizma import rule as constants
-from prizma.config import LEAST_MEMORY_SHIFT, Config
 from prizma.errors import DataError
 from prizma.fixed_point.arithmetic import next_draw
 from prizma.fixed_point.jit import OPTIONS, kernel, outer_kernel
-from prizma.frames import RESULT, Labels, RawRows, Results, Saturations, row_words
 from prizma.golden_model.binding import PARCEL_WORDS, parcel_instructions
 from prizma.golden_model.front_end import scale_row
 from prizma.golden_model.gate import NOBODY, best_expert, class_support, compete, is_novel, place_bids, surprise_of
@@ -34,9 +31,12 @@ from prizma.golden_model.plasticity import update_recogniser
 from prizma.golden_model.settling import fingerprint, settle_and_measure
 from prizma.golden_model.shortcut import refresh
 from prizma.golden_model.synapses import copy
-from prizma.rule import HeadAction, Rule
-from prizma.sources import source_digest
-from prizma.state import State, Words, blank_state
+from prizma.spec import rule as constants
+from prizma.spec.config import LEAST_MEMORY_SHIFT, Config
+from prizma.spec.frames import RESULT, Labels, RawRows, Results, Saturations, row_words
+from prizma.spec.rule import HeadAction, Rule
+from prizma.spec.state import State, Words, blank_state
+from prizma.system.sources import source_digest
 
 NO_SUPPORT = -(1 << 30)  # for a class with no expert
 
@@ -121,7 +121,7 @@ def _process(machine: Machine, rows: RawRows, labels: Labels, results: Results, 
 @cache
 def _compiled() -> tuple[Callable[..., None], Callable[..., tuple[int, int, int]]]:
     """Numba's cache misses changes in other files, but it does key on a closure's values: so close over the sources."""
-    version = int(source_digest(("golden_model",)), 16)
+    version = int(source_digest("golden_model"), 16)
 
     def bind(parcel: Words, machine: Machine, copy_weights: bool) -> None:
         _ = version

@@ -15,9 +15,9 @@ from numpy import uint64
 from prizma.fixed_point.arithmetic import log2, round_nearest, saturate
 from prizma.fixed_point.jit import kernel
 from prizma.golden_model.synapses import dot, inhibit
-from prizma.patterns import Patterns
-from prizma.rule import Rule
-from prizma.state import State, Words
+from prizma.spec.patterns import Patterns
+from prizma.spec.rule import Rule
+from prizma.spec.state import State, Words
 
 
 class Activity(NamedTuple):

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from prizma.fixed_point.arithmetic import root, round_nearest, saturate
 from prizma.fixed_point.jit import kernel
-from prizma.frames import RAW
-from prizma.rule import GAIN_FRACTION, Rule
-from prizma.state import State, Words
+from prizma.spec.frames import RAW
+from prizma.spec.rule import GAIN_FRACTION, Rule
+from prizma.spec.state import State, Words
 
 _LOWEST, _HIGHEST = RAW.lowest, RAW.highest
 

@@ -11,12 +11,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from prizma import rule as constants
 from prizma.fixed_point.arithmetic import next_draw
 from prizma.fixed_point.generator import GENERATOR_BITS
 from prizma.fixed_point.jit import kernel
-from prizma.rule import Role, Rule
-from prizma.state import State, Words
+from prizma.spec import rule as constants
+from prizma.spec.rule import Role, Rule
+from prizma.spec.state import State, Words
 
 NOBODY = -1
 

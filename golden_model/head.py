@@ -13,13 +13,13 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from prizma import rule as constants
 from prizma.fixed_point.arithmetic import round_nearest, saturate, tanh
 from prizma.fixed_point.jit import kernel
 from prizma.golden_model.synapses import copy, dot, nudge
-from prizma.patterns import Patterns
-from prizma.rule import HeadAction, Rule
-from prizma.state import State, Words
+from prizma.spec import rule as constants
+from prizma.spec.patterns import Patterns
+from prizma.spec.rule import HeadAction, Rule
+from prizma.spec.state import State, Words
 
 _HALF = 1 << constants.ERROR_FRACTION - 1
 

@@ -9,9 +9,9 @@ from __future__ import annotations
 from prizma.fixed_point.arithmetic import round_nearest, saturate
 from prizma.fixed_point.jit import kernel
 from prizma.golden_model.synapses import dot
-from prizma.patterns import Patterns
-from prizma.rule import BUMP_STEPS, CENTRE, Rule
-from prizma.state import Words
+from prizma.spec.patterns import Patterns
+from prizma.spec.rule import BUMP_STEPS, CENTRE, Rule
+from prizma.spec.state import Words
 
 _CENTRE_FRACTION = CENTRE.fraction
 

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prizma.config import Config
 from prizma.golden_model.error_neurons import Activity
 from prizma.golden_model.shortcut import Copies, blank_copies, padded
-from prizma.patterns import Patterns, patterns
-from prizma.rule import Rule, derive
-from prizma.state import State, Words
+from prizma.spec.config import Config
+from prizma.spec.patterns import Patterns, patterns
+from prizma.spec.rule import Rule, derive
+from prizma.spec.state import State, Words
 
 
 class Scratch(NamedTuple):

@@ -10,8 +10,8 @@ from __future__ import annotations
 
 from prizma.fixed_point.arithmetic import saturate
 from prizma.fixed_point.jit import kernel
-from prizma.rule import BASELINE_SHIFT, CREDIT, CREDIT_SHIFT
-from prizma.state import Words
+from prizma.spec.rule import BASELINE_SHIFT, CREDIT, CREDIT_SHIFT
+from prizma.spec.state import Words
 
 _CREDIT_BITS = CREDIT.bits
 

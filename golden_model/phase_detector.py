@@ -11,12 +11,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from prizma import rule as constants
 from prizma.fixed_point.arithmetic import bit_length, clamp
 from prizma.fixed_point.jit import kernel
 from prizma.golden_model.gate import NOBODY, Contest, is_novel, is_young, surprise_of
-from prizma.rule import HeadAction, Role, Rule
-from prizma.state import State, Words
+from prizma.spec import rule as constants
+from prizma.spec.rule import HeadAction, Role, Rule
+from prizma.spec.state import State, Words
 
 
 class Decision(NamedTuple):

@@ -15,9 +15,9 @@ from prizma.fixed_point.jit import kernel
 from prizma.fixed_point.tables import COARSE_LOG_FRACTION, LOG_FRACTION
 from prizma.golden_model.error_neurons import Activity, centre, explain, infer
 from prizma.golden_model.synapses import copy, nudge
-from prizma.patterns import Patterns
-from prizma.rule import MAX_PRECISION, Rule
-from prizma.state import State, Words
+from prizma.spec.patterns import Patterns
+from prizma.spec.rule import MAX_PRECISION, Rule
+from prizma.spec.state import State, Words
 
 
 @kernel

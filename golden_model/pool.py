@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from prizma.config import Config
 from prizma.errors import DataError
-from prizma.rule import ANNEAL_AGES, HeadAction, Role
-from prizma.state import EXPERT_REGIONS, State, Words
+from prizma.spec.config import Config
+from prizma.spec.rule import ANNEAL_AGES, HeadAction, Role
+from prizma.spec.state import EXPERT_REGIONS, State, Words
 
 
 def in_use(roles: Words) -> list[int]:

@@ -16,9 +16,9 @@ from prizma.golden_model.error_neurons import measure
 from prizma.golden_model.machine import Machine
 from prizma.golden_model.shortcut import measure_quickly
 from prizma.golden_model.synapses import copy
-from prizma.patterns import Patterns
-from prizma.rule import REWARD, Role, Rule
-from prizma.state import Words
+from prizma.spec.patterns import Patterns
+from prizma.spec.rule import REWARD, Role, Rule
+from prizma.spec.state import Words
 
 _DRAW_PLACE = GENERATOR_BITS - REWARD.bits
 

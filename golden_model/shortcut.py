@@ -27,9 +27,9 @@ from prizma.fixed_point.short_vectors import (
 )
 from prizma.fixed_point.vectors import WIDTH, load, sums_of, total
 from prizma.golden_model.error_neurons import Activity, set_energy
-from prizma.patterns import Patterns
-from prizma.rule import Rule
-from prizma.state import State, Words
+from prizma.spec.patterns import Patterns
+from prizma.spec.rule import Rule
+from prizma.spec.state import State, Words
 
 _BITS = 16
 _HALF = 1 << (_BITS - 1)

@@ -18,7 +18,7 @@ from prizma.fixed_point.vectors import (
     sums_of,
     total,
 )
-from prizma.state import Words
+from prizma.spec.state import Words
 
 
 @kernel

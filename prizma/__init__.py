@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from prizma.config import Config
 from prizma.errors import ConfigError, PrizmaError
+from prizma.spec.config import Config
 
 if TYPE_CHECKING:
-    from prizma.estimator import PrizmaClassifier
+    from prizma.learner.classifier import PrizmaClassifier
 
 __all__ = ["Config", "ConfigError", "PrizmaClassifier", "PrizmaError"]
 
@@ -16,7 +16,7 @@ __all__ = ["Config", "ConfigError", "PrizmaClassifier", "PrizmaError"]
 def __getattr__(name: str) -> Any:
     # scikit-learn and Numba take a second to import, and most commands need neither.
     if name == "PrizmaClassifier":
-        from prizma.estimator import PrizmaClassifier
+        from prizma.learner.classifier import PrizmaClassifier
 
         return PrizmaClassifier
     raise AttributeError(f"module 'prizma' has no attribute {name!r}")

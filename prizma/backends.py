@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl
 
-from prizma.config import Config
 from prizma.errors import ConfigError, LinkError, unknown
-from prizma.frames import Backend
-from prizma.rule import Role
-from prizma.state import State
+from prizma.spec.config import Config
+from prizma.spec.frames import Backend
+from prizma.spec.rule import Role
+from prizma.spec.state import State
 
 if TYPE_CHECKING:
     from prizma.host.driver import Driver

@@ -15,13 +15,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from prizma.atomic import replacing
-from prizma.config import MAX_WEIGHTS, Config
 from prizma.errors import PrizmaError
-from prizma.frames import Saturations
-from prizma.rule import HeadAction, Role
-from prizma.scaling import Scaling
-from prizma.state import State, blank_state, fresh_state, regions
+from prizma.host.scaling import Scaling
+from prizma.spec.config import MAX_WEIGHTS, Config
+from prizma.spec.frames import Saturations
+from prizma.spec.rule import HeadAction, Role
+from prizma.spec.state import State, blank_state, fresh_state, regions
+from prizma.system.atomic import replacing
 
 FORMAT = 2
 _NEW_IN_FORMAT_2 = "head_anneal", "baseline", "modulator", "feedback"  # all empty for a config of format 1

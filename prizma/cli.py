@@ -11,7 +11,7 @@ from importlib import import_module
 from importlib.metadata import version
 
 from prizma.errors import PrizmaError
-from prizma.presets import PRESETS
+from prizma.spec.presets import PRESETS
 
 _COMMANDS = "run", "tune", "sim", "synth", "export", "board", "report", "bench", "config"
 

@@ -10,26 +10,26 @@ from amaranth import Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from prizma.config import Config
 from prizma.fixed_point.formats import ceil_log2
-from prizma.frames import Saturations, beat_fields, result_fields
-from prizma.rtl.centring import Centring
-from prizma.rtl.energy import Energy
-from prizma.rtl.error_neurons import ErrorNeurons
-from prizma.rtl.front_end import FrontEnd
 from prizma.rtl.gate import Gate
-from prizma.rtl.head import Head
-from prizma.rtl.parts import Parts
+from prizma.rtl.head.classifier import Head
+from prizma.rtl.input.scaling import FrontEnd
+from prizma.rtl.lib.parts import Parts
+from prizma.rtl.lib.pipeline import adder_tree, count_events, delay_strobe, struct_of
+from prizma.rtl.lib.queues import Queue, rows_in_flight, tally
+from prizma.rtl.lib.synapses import LAG
 from prizma.rtl.phase_detector import PhaseDetector
-from prizma.rtl.pipeline import adder_tree, count_events, delay_strobe, struct_of
-from prizma.rtl.primitives import PORTABLE, Primitives
-from prizma.rtl.queues import Queue, rows_in_flight, tally
+from prizma.rtl.recogniser.centring import Centring
+from prizma.rtl.recogniser.energy import Energy
+from prizma.rtl.recogniser.error_neurons import ErrorNeurons
+from prizma.rtl.recogniser.settling import Settling
 from prizma.rtl.records import ticket_layout
 from prizma.rtl.sequencer import ROW_SLOTS, Sequencer
-from prizma.rtl.settling import Settling
-from prizma.rtl.state_port import StatePort
-from prizma.rtl.synapses import LAG
-from prizma.state import COUNTER, State, fresh_state
+from prizma.rtl.state.port import StatePort
+from prizma.rtl.vendor.primitives import PORTABLE, Primitives
+from prizma.spec.config import Config
+from prizma.spec.frames import Saturations, beat_fields, result_fields
+from prizma.spec.state import COUNTER, State, fresh_state
 
 _SETTLE_CYCLES = 32  # for the last writes and saturation counts, which trail their tokens
 

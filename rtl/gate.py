@@ -15,19 +15,19 @@ from amaranth import Cat, Const, Module, Mux, Signal, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from prizma import rule as constants
-from prizma.config import Config
 from prizma.fixed_point.generator import GENERATOR_BITS, xorshift
-from prizma.patterns import patterns
-from prizma.rtl.arithmetic import at_least
-from prizma.rtl.energy import measurement_signature
-from prizma.rtl.link import chunks_of
-from prizma.rtl.parts import Parts
-from prizma.rtl.pipeline import delay, delay_strobe, later, look_up, register, shape_of, times, wrap_next
+from prizma.rtl.lib.arithmetic import at_least
+from prizma.rtl.lib.parts import Parts
+from prizma.rtl.lib.pipeline import delay, delay_strobe, later, look_up, register, shape_of, times, wrap_next
+from prizma.rtl.recogniser.energy import measurement_signature
+from prizma.rtl.recogniser.link import chunks_of
 from prizma.rtl.records import job_layout, ticket_layout
-from prizma.rtl.store import Store
-from prizma.rule import Role, derive
-from prizma.state import ENERGY, SURPRISE
+from prizma.rtl.state.store import Store
+from prizma.spec import rule as constants
+from prizma.spec.config import Config
+from prizma.spec.patterns import patterns
+from prizma.spec.rule import Role, derive
+from prizma.spec.state import ENERGY, SURPRISE
 
 _BID = signed(SURPRISE.bits + 2)
 _LONGEST_HOLD = 11  # of a ticket: enough for the phase detector to need no copy of a job

@@ -15,17 +15,17 @@ from amaranth import Cat, Module, Mux, Signal, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from prizma import rule as constants
-from prizma.config import LEAST_MEMORY_SHIFT, Config
-from prizma.rtl.arithmetic import at_least, clamp, edges_passed
 from prizma.rtl.gate import contest_layout, job_holds
-from prizma.rtl.link import chunks_of
-from prizma.rtl.parts import Parts
-from prizma.rtl.pipeline import carry, delay_strobe, record, register, shape_of
+from prizma.rtl.lib.arithmetic import at_least, clamp, edges_passed
+from prizma.rtl.lib.parts import Parts
+from prizma.rtl.lib.pipeline import carry, delay_strobe, record, register, shape_of
+from prizma.rtl.recogniser.link import chunks_of
 from prizma.rtl.records import job_layout
-from prizma.rtl.store import WRITE_LATENCY
-from prizma.rule import HeadAction, Role, derive
-from prizma.state import regions
+from prizma.rtl.state.store import WRITE_LATENCY
+from prizma.spec import rule as constants
+from prizma.spec.config import LEAST_MEMORY_SHIFT, Config
+from prizma.spec.rule import HeadAction, Role, derive
+from prizma.spec.state import regions
 
 _VERDICT_TIME = 4
 

@@ -6,12 +6,12 @@ from typing import Any
 
 from amaranth.lib import data, wiring
 
-from prizma.config import Config
 from prizma.fixed_point.formats import DITHER_BITS
 from prizma.fixed_point.generator import GENERATOR_BITS
-from prizma.frames import result_fields
-from prizma.rtl.pipeline import shape_of, struct_of
-from prizma.rule import CREDIT, REWARD, HeadAction, derive
+from prizma.rtl.lib.pipeline import shape_of, struct_of
+from prizma.spec.config import Config
+from prizma.spec.frames import result_fields
+from prizma.spec.rule import CREDIT, REWARD, HeadAction, derive
 
 
 def context_fields(config: Config) -> dict[str, Any]:

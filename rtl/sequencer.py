@@ -17,22 +17,22 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from prizma.config import Config
 from prizma.fixed_point.formats import DITHER_BITS
 from prizma.fixed_point.generator import xorshift
 from prizma.fixed_point.tables import COARSE_LOG_FRACTION, LOG_FRACTION
-from prizma.frames import label_format
-from prizma.rtl.arithmetic import coarse_log2, normalise
-from prizma.rtl.front_end import input_chunk
-from prizma.rtl.link import chunks_of, link_signature, update_layout
-from prizma.rtl.parts import Parts
-from prizma.rtl.pipeline import Sweep, after, delay, delay_strobe, record, register, shape_of, times, wrap_next
-from prizma.rtl.queues import Queue, tally
+from prizma.rtl.input.scaling import input_chunk
+from prizma.rtl.lib.arithmetic import coarse_log2, normalise
+from prizma.rtl.lib.parts import Parts
+from prizma.rtl.lib.pipeline import Sweep, after, delay, delay_strobe, record, register, shape_of, times, wrap_next
+from prizma.rtl.lib.queues import Queue, tally
+from prizma.rtl.lib.row_queue import RowQueue, chunk_signature
+from prizma.rtl.lib.synapses import LAG, pause_after_update
+from prizma.rtl.recogniser.link import chunks_of, link_signature, update_layout
 from prizma.rtl.records import context_fields, context_port, ticket_layout
-from prizma.rtl.row_queue import RowQueue, chunk_signature
-from prizma.rtl.store import WRITE_LATENCY
-from prizma.rtl.synapses import LAG, pause_after_update
-from prizma.rule import derive
+from prizma.rtl.state.store import WRITE_LATENCY
+from prizma.spec.config import Config
+from prizma.spec.frames import label_format
+from prizma.spec.rule import derive
 
 ROW_SLOTS = 2
 

@@ -8,12 +8,12 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import NamedTuple
 
-from prizma.frames import row_words
 from prizma.rtl.core import Core
-from prizma.rtl.head import ACTIVITY_SLOTS, Head
-from prizma.rtl.head_layer import HeadLayer
-from prizma.rtl.queues import QUEUE_LATENCY, rows_in_flight
+from prizma.rtl.head.classifier import ACTIVITY_SLOTS, Head
+from prizma.rtl.head.layers import HeadLayer
+from prizma.rtl.lib.queues import QUEUE_LATENCY, rows_in_flight
 from prizma.rtl.sequencer import ROW_SLOTS
+from prizma.spec.frames import row_words
 
 _NEVER = -(1 << 60)
 _SETTLED_ROWS = 840  # every loop in the core spans a number of rows that divides this, or nearly

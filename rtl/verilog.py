@@ -11,9 +11,9 @@ from amaranth import ClockDomain, Fragment, Value
 from amaranth.back import rtlil  # type: ignore[attr-defined]
 from amaranth.lib import wiring
 
-from prizma.config import Config
 from prizma.errors import ToolError
 from prizma.rtl.core import Core
+from prizma.spec.config import Config
 
 # Amaranth's own script leaves empty wires, incomplete cases and constant comparisons, which linters reject.
 _SCRIPT = (

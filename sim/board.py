@@ -12,14 +12,14 @@ from typing import Self
 
 import numpy as np
 
-from prizma.config import Config
-from prizma.packets import END, buffer_bytes
 from prizma.rtl.core import Core
 from prizma.rtl.interface.serial_top import SerialTop
 from prizma.rtl.interface.uart import LEAST_DIVISOR
 from prizma.sim.build import Design, Flavour, build_design
 from prizma.sim.jobs import Field, Job
 from prizma.sim.transport import load_player, patience
+from prizma.spec.config import Config
+from prizma.spec.packets import END, buffer_bytes
 
 Tamper = Callable[[bytes], bytes]
 _BYTE_CYCLES = 10 * LEAST_DIVISOR

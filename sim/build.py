@@ -17,15 +17,15 @@ from pathlib import Path
 from amaranth.lib import wiring
 from filelock import FileLock
 
-from prizma.config import Config
 from prizma.rtl.core import Core
 from prizma.rtl.interface.top import DEFAULT_NAME, Top
 from prizma.rtl.interface.uart import LEAST_DIVISOR
 from prizma.rtl.verilog import to_verilog
 from prizma.sim.jobs import Field, Kind
 from prizma.sim.verilator import Verilator, find_verilator
-from prizma.sources import source_digest
-from prizma.tools import cache_folder, run
+from prizma.spec.config import Config
+from prizma.system.sources import source_digest
+from prizma.system.tools import cache_folder, run
 
 PLAYER = "player"
 _PROGRAM = "simulation"
@@ -93,7 +93,7 @@ def build_design(design: Design, flavour: Flavour, edit: Edit | None = None, aim
         sources["core.v"] = edit(to_verilog(design.make(), DEFAULT_NAME))
     cocotb = None if flavour is Flavour.LIBRARY else (version("cocotb"), _cocotb_paths())
     recipe = _digest(flavour, aim, verilator.version, cocotb, Path(__file__).read_text())
-    code = source_digest(("rtl", "rtl.interface"), "packets.py", "registers.py"), version("amaranth")
+    code = source_digest("rtl"), version("amaranth")
     folder = cache_folder() / "builds" / _digest(recipe, sources, design.key, code)
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "lock"):

@@ -13,23 +13,23 @@ from pathlib import Path
 
 import numpy as np
 
-from prizma.config import Config
-from prizma.encoding import encode, reward_words
 from prizma.errors import DataError, SimulationError
-from prizma.frames import rewarded_label
 from prizma.golden_model.core import GoldenCore
 from prizma.golden_model.disturbances import play_late_rewards, with_dropouts
 from prizma.golden_model.evaluation import Scores
 from prizma.golden_model.streams import Rows, Stream
-from prizma.patterns import patterns
-from prizma.rule import REWARD
-from prizma.scaling import Scaling
+from prizma.host.encoding import encode, reward_words
+from prizma.host.scaling import Scaling
 from prizma.sim.build import PLAYER, Edit, Flavour, build
 from prizma.sim.jobs import Traffic
 from prizma.sim.scoreboard import Mismatch, Tally
 from prizma.sim.verilator import find_verilator
-from prizma.state import State, fresh_state
-from prizma.tools import last_lines
+from prizma.spec.config import Config
+from prizma.spec.frames import rewarded_label
+from prizma.spec.patterns import patterns
+from prizma.spec.rule import REWARD
+from prizma.spec.state import State, fresh_state
+from prizma.system.tools import last_lines
 
 PLAN, PROGRESS, OUTCOME = "plan.pickle", "progress.txt", "outcome.pickle"
 _CALIBRATION_ROWS = 2000

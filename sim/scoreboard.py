@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from prizma.config import Config
 from prizma.errors import LinkError, SimulationError
-from prizma.frames import RESULT, Labels, RawRows, Results, Saturations
 from prizma.golden_model.core import GoldenCore
 from prizma.sim.transport import PlayedCore, Stalled
-from prizma.state import State
+from prizma.spec.config import Config
+from prizma.spec.frames import RESULT, Labels, RawRows, Results, Saturations
+from prizma.spec.state import State
 
 _CYCLES_PER_BATCH = 1 << 17  # about a second of simulation
 _TRACE_MARGIN = 12  # rows, more than are ever in flight

@@ -13,16 +13,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from prizma.config import Config
 from prizma.errors import LinkError, SimulationError
-from prizma.frames import RAW
 from prizma.host.driver import Driver, Numbers
-from prizma.registers import REGISTER_BITS
 from prizma.rtl.core import Core
 from prizma.rtl.timing import answer_times
 from prizma.sim.build import Edit, Flavour, build
 from prizma.sim.jobs import Field, Job, Kind, Traffic
-from prizma.state import State, fresh_state
+from prizma.spec.config import Config
+from prizma.spec.frames import RAW
+from prizma.spec.registers import REGISTER_BITS
+from prizma.spec.state import State, fresh_state
 
 Play = Callable[[Job], None]
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from prizma.errors import ToolError
-from prizma.tools import cache_folder, run
+from prizma.system.tools import cache_folder, run
 
 OLDEST = (5, 36)
 INSTALLED = "5.052"

@@ -6,17 +6,17 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import NamedTuple
 
-from prizma.config import Config
 from prizma.errors import ConfigError
 from prizma.fixed_point.formats import ceil_div
-from prizma.frames import row_words
 from prizma.rtl.core import Core
 from prizma.rtl.interface.serial_top import SerialTop
 from prizma.rtl.interface.top import Top
 from prizma.rtl.interface.uart import LEAST_DIVISOR
-from prizma.rtl.parts import most_multipliers
+from prizma.rtl.lib.parts import most_multipliers
 from prizma.rtl.timing import Timing, timing
-from prizma.state import State, state_bits
+from prizma.spec.config import Config
+from prizma.spec.frames import row_words
+from prizma.spec.state import State, state_bits
 from prizma.synth.logic import LUT_TOLERANCE, estimate_luts, too_many_luts
 from prizma.synth.targets import Target
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from prizma.errors import ToolError
-from prizma.rtl.primitives import SB_MAC16_REGISTERED
+from prizma.rtl.vendor.primitives import SB_MAC16_REGISTERED
 from prizma.synth.logic import too_many_luts
 from prizma.synth.report import Routed, read_report
 from prizma.synth.retime import absorb_output_registers

@@ -5,8 +5,8 @@ from __future__ import annotations
 from prizma.errors import ConfigError
 from prizma.fixed_point.formats import ceil_div
 from prizma.rtl.core import Core
-from prizma.rtl.link import chunks_of
-from prizma.rule import derive
+from prizma.rtl.recogniser.link import chunks_of
+from prizma.spec.rule import derive
 from prizma.synth.targets import Family, Target
 
 LUT_TOLERANCE = 0.05  # an estimate this far over the part may still fit, and is left to the tools

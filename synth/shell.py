@@ -10,7 +10,7 @@ from amaranth.lib.wiring import In, Out
 
 from prizma.rtl.core import Core
 from prizma.rtl.interface.top import Top
-from prizma.rtl.pipeline import register
+from prizma.rtl.lib.pipeline import register
 from prizma.rtl.verilog import to_rtlil
 from prizma.synth.flow import TOP, Sources
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from prizma.errors import ConfigError, unknown
-from prizma.rtl.primitives import Primitives, ecp5, ice40
+from prizma.rtl.vendor.primitives import Primitives, ecp5, ice40
 
 
 @dataclass(frozen=True, eq=False)

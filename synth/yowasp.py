@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from prizma.errors import ToolError
-from prizma.tools import run
+from prizma.system.tools import run
 
 
 def require(*modules: str) -> None:

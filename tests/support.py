@@ -3,10 +3,10 @@
 import numpy as np
 
 from prizma import Config, PrizmaClassifier
-from prizma.frames import rewarded_label, with_context
 from prizma.golden_model.evaluation import evaluate
-from prizma.scaling import Scaling
-from prizma.state import fresh_state
+from prizma.host.scaling import Scaling
+from prizma.spec.frames import rewarded_label, with_context
+from prizma.spec.state import fresh_state
 
 HASTY = {"young_rows": 16, "probation_rows": 40, "mastery_rows": 150, "alarm_threshold": 4, "memory_shift": 5}
 BY_DOMAIN = Config.preset(

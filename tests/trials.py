@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from support import eventful_rows
 
-from prizma.frames import RAW, row_words
-from prizma.rule import ANNEAL_AGES, MAX_AGE, HeadAction, Role
 from prizma.sim.jobs import Traffic
 from prizma.sim.scoreboard import Scoreboard
-from prizma.state import EXPERT_REGIONS, State, blank_state, regions
+from prizma.spec.frames import RAW, row_words
+from prizma.spec.rule import ANNEAL_AGES, MAX_AGE, HeadAction, Role
+from prizma.spec.state import EXPERT_REGIONS, State, blank_state, regions
 
 # By the seed of the rows that go with it. Between them, those rows must reach every change of role.
 TRAFFIC = {0: Traffic(0, 0), 1: Traffic(0.5, 0.9), 9: Traffic(0.9, 0), 95: Traffic(0, 0.95)}

@@ -15,10 +15,10 @@ import numpy as np
 from sklearn.neural_network import MLPClassifier
 
 from prizma.bench.workload import Cost, Workload, cost_of, measure
-from prizma.estimator import PrizmaClassifier
-from prizma.lda import StreamingLda
-from prizma.scaling import Scaling
-from prizma.tools import run
+from prizma.host.scaling import Scaling
+from prizma.learner.classifier import PrizmaClassifier
+from prizma.run.lda import StreamingLda
+from prizma.system.tools import run
 
 Trial = Callable[[int], Cost]
 

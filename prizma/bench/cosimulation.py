@@ -11,14 +11,14 @@ from pathlib import Path
 import numpy as np
 
 from prizma.bench.workload import cost_of
-from prizma.config import Config
 from prizma.errors import SimulationError, ToolError
-from prizma.frames import pack_frames
 from prizma.golden_model.streams import structured_permuted
 from prizma.rtl.interface.top import DEFAULT_NAME
 from prizma.sim.build import Flavour, build, build_stock
 from prizma.sim.cosimulation import Plan, cosimulate, run_cocotb
-from prizma.tools import last_lines
+from prizma.spec.config import Config
+from prizma.spec.frames import pack_frames
+from prizma.system.tools import last_lines
 
 FRAMES, RATE = "frames.npy", "rate.json"
 _WORDS_IN_A_DOMAIN = 1 << 17

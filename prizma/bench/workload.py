@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from prizma.config import Config
 from prizma.golden_model.streams import Rows, joined, structured_permuted
+from prizma.spec.config import Config
 
 _BLOCK_WORDS = 1 << 20
 _LONG_ENOUGH = 0.2  # seconds, below which a job is repeated

@@ -26,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> Report:
     from prizma.backends import open_board
-    from prizma.rule import Role
+    from prizma.spec.rule import Role
 
     config, checkpoint = chosen_design(arguments)
     driver = open_board(arguments.port, config)
@@ -48,7 +48,7 @@ def _snapshot(driver: Driver, checkpoint: Checkpoint | None, arguments: argparse
     import numpy as np
 
     from prizma.checkpoint import Checkpoint
-    from prizma.scaling import Scaling
+    from prizma.host.scaling import Scaling
 
     config, state = driver.config, driver.read_state()
     if checkpoint is None:

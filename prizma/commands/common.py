@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from prizma.config import Config
 from prizma.errors import ConfigError
+from prizma.spec.config import Config
 
 if TYPE_CHECKING:
     from prizma.checkpoint import Checkpoint

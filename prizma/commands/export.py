@@ -20,8 +20,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> Report:
-    from prizma.atomic import replacing
     from prizma.export.bundle import bundle
+    from prizma.system.atomic import replacing
 
     (config, checkpoint), folder = chosen_design(arguments), arguments.out
     with progress() as show:

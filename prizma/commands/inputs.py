@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from prizma.commands.common import chosen_config
-from prizma.config import Config
 from prizma.errors import DataError
+from prizma.spec.config import Config
 
 if TYPE_CHECKING:
     from prizma.checkpoint import Checkpoint
@@ -96,7 +96,7 @@ def sized_config(arguments: argparse.Namespace, recordings: Recordings) -> Confi
 def fresh_start(arguments: argparse.Namespace, recordings: Recordings, config: Config) -> Checkpoint:
     """A learner that is calibrated on the training rows."""
     from prizma.checkpoint import Checkpoint, Parameters
-    from prizma.scaling import Scaling
+    from prizma.host.scaling import Scaling
 
     scaling, seed = Scaling.calibrate(config, recordings.calibration_rows()), arguments.seed or 0
     parameters = Parameters(arguments.preset, config if arguments.config else None, seed)

@@ -9,7 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from prizma.atomic import replacing
 from prizma.commands.common import (
     COMPILING,
     Report,
@@ -30,12 +29,13 @@ from prizma.commands.inputs import (
     sized_config,
 )
 from prizma.errors import ConfigError, DataError
+from prizma.system.atomic import replacing
 
 if TYPE_CHECKING:
     from prizma.checkpoint import Checkpoint
-    from prizma.model import Model
+    from prizma.learner.model import Model
     from prizma.recordings.gather import Recordings
-    from prizma.trial import Score, Trial
+    from prizma.run.trial import Score, Trial
 
 
 _PREPARING = {"golden": COMPILING, "rtl": "Building the core with Verilator, unless it is cached"}
@@ -57,11 +57,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> Report:
     from prizma.checkpoint import Checkpoint
-    from prizma.lda import StreamingLda
-    from prizma.model import Model
-    from prizma.predictions import PredictionWriter
+    from prizma.learner.model import Model
     from prizma.recordings.gather import Recordings
-    from prizma.trial import Trial
+    from prizma.run.lda import StreamingLda
+    from prizma.run.predictions import PredictionWriter
+    from prizma.run.trial import Trial
 
     _check_paths(arguments)
     config, saved = chosen_config(arguments), arguments.resume and Checkpoint.load(arguments.resume)
@@ -93,7 +93,7 @@ def run(arguments: argparse.Namespace) -> Report:
         if answers:
             trial.on_scored.append(PredictionWriter(answers, model, recordings.labels.seen).write)
         if html:
-            from prizma.run_page import RunPage  # matplotlib takes longer to import than a small run does
+            from prizma.run.page import RunPage  # matplotlib takes longer to import than a small run does
 
             watcher = RunPage(recordings, model, trial, groups)
         scores, facts = trial.run(show), _facts(recordings, model, trial)

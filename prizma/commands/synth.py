@@ -23,8 +23,8 @@ from prizma.commands.common import (
 from prizma.errors import ConfigError
 
 if TYPE_CHECKING:
-    from prizma.config import Config
     from prizma.rtl.core import Core
+    from prizma.spec.config import Config
     from prizma.synth.boards import Board
     from prizma.synth.estimate import Estimate
     from prizma.synth.flow import Show
@@ -94,7 +94,7 @@ def run(arguments: argparse.Namespace) -> Report:
 def _build(
     arguments: argparse.Namespace, core: Core, target: Target, board: Board | None, folder: Path, show: Show
 ) -> tuple[float, Routed, Path | None]:
-    from prizma.packets import BAUD
+    from prizma.spec.packets import BAUD
     from prizma.synth.boards import board_sources, plan_clock
     from prizma.synth.flow import bitstream_path, implement
     from prizma.synth.shell import shell_sources

@@ -8,7 +8,6 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from prizma.atomic import replacing
 from prizma.commands.common import (
     COMPILING,
     Report,
@@ -28,8 +27,9 @@ from prizma.commands.inputs import (
     fresh_start,
     sized_config,
 )
-from prizma.config import Config
 from prizma.errors import ConfigError, unknown
+from prizma.spec.config import Config
+from prizma.system.atomic import replacing
 
 if TYPE_CHECKING:
     from prizma.recordings.gather import Recordings
@@ -125,8 +125,8 @@ def _outputs(arguments: argparse.Namespace) -> dict[str, Path]:
 
 def _tested(arguments: argparse.Namespace, recordings: Recordings, *configs: Config) -> tuple[float, ...] | None:
     """What `prizma run` scores with each config, if any test row has a label."""
-    from prizma.model import Model
-    from prizma.trial import Trial
+    from prizma.learner.model import Model
+    from prizma.run.trial import Trial
 
     accuracies = []
     for config in configs if recordings.test.rows else ():

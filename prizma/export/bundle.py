@@ -14,19 +14,19 @@ from amaranth import Shape
 from amaranth.lib.wiring import In
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from prizma import rule
 from prizma.checkpoint import Checkpoint
-from prizma.config import Config
 from prizma.export.names import c_string, check_top_name
-from prizma.frames import ANSWER, NO_LABEL, RAW, REWARDED, Fault, row_words
-from prizma.patterns import patterns
-from prizma.registers import IDENTITY, REGISTER_BYTES, REGISTERS, register_address
 from prizma.rtl.core import Core
 from prizma.rtl.interface.address_map import AddressMap
 from prizma.rtl.interface.top import Top
 from prizma.rtl.timing import timing
 from prizma.rtl.verilog import to_verilog
-from prizma.state import EXPERT_REGIONS, regions
+from prizma.spec import rule
+from prizma.spec.config import Config
+from prizma.spec.frames import ANSWER, NO_LABEL, RAW, REWARDED, Fault, row_words
+from prizma.spec.patterns import patterns
+from prizma.spec.registers import IDENTITY, REGISTER_BYTES, REGISTERS, register_address
+from prizma.spec.state import EXPERT_REGIONS, regions
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,23 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from prizma.config import Config
 from prizma.errors import ConfigError, LinkError, unknown
-from prizma.frames import RESULT, Fault, Labels, RawRows, Results, Saturations, answer_field, pack_frames, word_value
-from prizma.registers import COUNTERS, IDENTITY, REGISTERS, flag_mask, register_address
 from prizma.rtl.interface.address_map import address_map
-from prizma.settings import read_settings, setting_words
-from prizma.state import State, Words, blank_state, regions
+from prizma.spec.config import Config
+from prizma.spec.frames import (
+    RESULT,
+    Fault,
+    Labels,
+    RawRows,
+    Results,
+    Saturations,
+    answer_field,
+    pack_frames,
+    word_value,
+)
+from prizma.spec.registers import COUNTERS, IDENTITY, REGISTERS, flag_mask, register_address
+from prizma.spec.settings import read_settings, setting_words
+from prizma.spec.state import State, Words, blank_state, regions
 
 Numbers = NDArray[np.int64]
 

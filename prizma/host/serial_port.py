@@ -1,4 +1,4 @@
-"""The transport to a board's UART. `prizma.packets` describes what goes over it."""
+"""The transport to a board's UART. `prizma.spec.packets` describes what goes over it."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ import numpy as np
 import serial
 from numpy.typing import NDArray
 
-from prizma import packets
-from prizma.config import Config
 from prizma.errors import LinkError
-from prizma.frames import ANSWER_BITS
 from prizma.host.driver import Numbers
-from prizma.packets import ADDRESS_BYTES, CHECKSUM_BYTES, END, OPERATION_BITS, Operation
-from prizma.registers import REGISTER_BYTES
+from prizma.spec import packets
+from prizma.spec.config import Config
+from prizma.spec.frames import ANSWER_BITS
+from prizma.spec.packets import ADDRESS_BYTES, CHECKSUM_BYTES, END, OPERATION_BITS, Operation
+from prizma.spec.registers import REGISTER_BYTES
 
 ATTEMPTS = 5
 _FIRST_PAUSE = 0.02  # seconds, and longer than a USB bridge holds bytes back

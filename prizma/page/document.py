@@ -12,8 +12,8 @@ from os import PathLike
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from prizma.atomic import replacing
 from prizma.page.drawing import as_svg, printable
+from prizma.system.atomic import replacing
 
 _STARTS_LIKE_A_NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?\d")
 

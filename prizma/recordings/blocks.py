@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from prizma.config import Config
 from prizma.errors import DataError
+from prizma.spec.config import Config
 
 WORDS_IN_A_BLOCK = 1 << 18
 MISSING = frozenset({"na", "n/a", "#n/a", "nan", "null", "none", "?", "-"})  # as programs spell a gap

@@ -15,15 +15,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from prizma.config import Config
 from prizma.errors import DataError
+from prizma.host.scaling import CALIBRATION_ROWS, spread_over
 from prizma.recordings.arrays import is_idx, read_idx, read_npz
 from prizma.recordings.blocks import MISSING, Block, Hints, check_width, positions
 from prizma.recordings.delimited import TableReader
 from prizma.recordings.libsvm import is_libsvm, read_libsvm
 from prizma.recordings.names import NONE, Names, is_fraction, is_whole, tidy
 from prizma.recordings.spool import Coded, Spool, picked
-from prizma.scaling import CALIBRATION_ROWS, spread_over
+from prizma.spec.config import Config
 
 MAX_DOMAINS = 1024
 

@@ -9,13 +9,13 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from prizma.atomic import replacing
 from prizma.golden_model.streams import structured_permuted
 from prizma.page.document import Block, Notice, Page, Plot, Section
 from prizma.report.lab import Lab, Results
 from prizma.report.recipe import recipe
 from prizma.report.sections import comparison, controls, crossbar, mechanisms, peers, routing, word_lengths, workspace
 from prizma.report.trials import trial
+from prizma.system.atomic import replacing
 
 
 class Experiment(Protocol):

@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import roc_auc_score
 
-from prizma.config import Config
-from prizma.estimator import PrizmaClassifier
 from prizma.golden_model.disturbances import play_late_rewards, with_dropouts, with_spikes
 from prizma.golden_model.evaluation import evaluate
 from prizma.golden_model.streams import Rows, Stream, joined
-from prizma.patterns import patterns
+from prizma.learner.classifier import PrizmaClassifier
 from prizma.report.recipe import Recipe
 from prizma.report.trials import calibrated
+from prizma.spec.config import Config
+from prizma.spec.patterns import patterns
 
 Figures = dict[str, float]
 

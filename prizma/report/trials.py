@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from prizma.config import Config
-from prizma.estimator import PrizmaClassifier
 from prizma.golden_model.evaluation import evaluate
 from prizma.golden_model.floating.learner import FloatLearner
 from prizma.golden_model.streams import Stream
+from prizma.learner.classifier import PrizmaClassifier
 from prizma.report.recipe import Recipe, recipe
+from prizma.spec.config import Config
 
 CALIBRATION_ROWS = 2000
 

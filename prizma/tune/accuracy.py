@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from prizma.checkpoint import Checkpoint
-from prizma.config import Config
-from prizma.model import Model
-from prizma.scaling import Floats
+from prizma.host.scaling import Floats
+from prizma.learner.model import Model
+from prizma.spec.config import Config
 from prizma.tune.folds import SEALED, Rows
 
 MOST_REPEATS = 3

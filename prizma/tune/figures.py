@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from prizma.host.scaling import Floats
 from prizma.page.drawing import COLOURS, GREY, drawing
-from prizma.scaling import Floats
 from prizma.tune.findings import Findings
 from prizma.tune.signals import Signal
 

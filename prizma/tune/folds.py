@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from prizma.config import Config
 from prizma.errors import DataError
-from prizma.frames import Labels
+from prizma.host.scaling import Scaling, spread_over
 from prizma.recordings.gather import Recordings
 from prizma.recordings.names import NONE
 from prizma.recordings.spool import Coded, picked
-from prizma.scaling import Scaling, spread_over
+from prizma.spec.config import Config
+from prizma.spec.frames import Labels
 
 FOLDS = 5
 SEALED = FOLDS - 1  # the fold that the search neither learns nor scores

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from prizma.config import Config
 from prizma.errors import ConfigError
 from prizma.fixed_point.formats import ceil_div
-from prizma.rule import derive
+from prizma.spec.config import Config
+from prizma.spec.rule import derive
 
 Changes = dict[str, Any]
 Move = Callable[[Config], Changes]

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from prizma.config import Config
-from prizma.scaling import Floats
+from prizma.host.scaling import Floats
+from prizma.spec.config import Config
 from prizma.tune.accuracy import MOST_REPEATS, Score, compared, sealed_marks, search_marks, search_score
 from prizma.tune.folds import Rows
 from prizma.tune.moves import FOR_SPEED, LAST_RESORTS, MOVES, Move, moved

@@ -15,17 +15,17 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from prizma.config import Config
 from prizma.fixed_point.formats import Format, ceil_div
 from prizma.fixed_point.jit import OPTIONS
-from prizma.frames import Saturations
 from prizma.golden_model.error_neurons import centre, explain, infer
 from prizma.golden_model.synapses import copy
-from prizma.patterns import patterns
-from prizma.rule import FLAT_SLOPE, HeadAction, Role, Rule, derive
-from prizma.scaling import spread_over
-from prizma.sources import source_digest
-from prizma.state import State, Words, regions
+from prizma.host.scaling import spread_over
+from prizma.spec.config import Config
+from prizma.spec.frames import Saturations
+from prizma.spec.patterns import patterns
+from prizma.spec.rule import FLAT_SLOPE, HeadAction, Role, Rule, derive
+from prizma.spec.state import State, Words, regions
+from prizma.system.sources import source_digest
 from prizma.tune.accuracy import fresh_model
 from prizma.tune.folds import Rows
 
@@ -86,7 +86,7 @@ _Sample = tuple[str, Words, Mask, Mask]  # what `Signal.add` takes, after the si
 
 @cache
 def _tracer() -> Callable[..., None]:
-    version = int(source_digest(("golden_model",)), 16)  # Numba's cache keys on it.
+    version = int(source_digest("golden_model"), 16)  # Numba's cache keys on it.
 
     def trace(rule: Rule, state: State, row: Words, experts: Words, found: Any) -> None:
         _ = version

@@ -7,10 +7,10 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from prizma.config import Config
 from prizma.errors import ConfigError
 from prizma.rtl.core import Core
-from prizma.state import regions
+from prizma.spec.config import Config
+from prizma.spec.state import regions
 from prizma.synth.estimate import estimate, measure, routable_luts, useful_lanes, with_head_lanes, with_most_lanes
 from prizma.synth.targets import Target
 

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 from joblib import Parallel, cpu_count, delayed, parallel_config
 
-from prizma.config import Config
 from prizma.errors import ToolError
-from prizma.sources import source_digest
+from prizma.spec.config import Config
+from prizma.system.sources import source_digest
 from prizma.tune.folds import Rows
 from prizma.tune.journal import Journal
 from prizma.tune.moves import MOVES
@@ -22,9 +22,7 @@ _PATIENCE = 10  # seconds, for a scheduler to answer and then for its first work
 
 
 def code_digest() -> str:
-    return source_digest(
-        ("golden_model", "rtl", "rtl.interface", "synth", "tune"), "encoding.py", "model.py", "scaling.py"
-    )
+    return source_digest("golden_model", "host", "learner", "tune")
 
 
 def _trial(code: str, function: Callable[..., Result], *arguments: Any) -> Result:

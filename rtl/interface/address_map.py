@@ -8,12 +8,12 @@ from dataclasses import asdict
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from prizma.config import MECHANISMS, Config
 from prizma.fixed_point.formats import ceil_log2
-from prizma.registers import REGISTERS
 from prizma.rtl.core import Core
-from prizma.rtl.state_map import Placement
-from prizma.rule import SETTINGS
+from prizma.rtl.state.map import Placement
+from prizma.spec.config import MECHANISMS, Config
+from prizma.spec.registers import REGISTERS
+from prizma.spec.rule import SETTINGS
 
 
 class Span(NamedTuple):

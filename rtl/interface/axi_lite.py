@@ -9,11 +9,11 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from prizma.fixed_point.formats import ceil_log2
-from prizma.registers import REGISTER_BITS, REGISTER_BYTES
 from prizma.rtl.interface.ports import bus_signature
-from prizma.rtl.parts import Parts
-from prizma.rtl.pipeline import register
-from prizma.rtl.queues import Queue
+from prizma.rtl.lib.parts import Parts
+from prizma.rtl.lib.pipeline import register
+from prizma.rtl.lib.queues import Queue
+from prizma.spec.registers import REGISTER_BITS, REGISTER_BYTES
 
 _BYTE_BITS = ceil_log2(REGISTER_BYTES)
 _SLVERR = 0b10

@@ -1,4 +1,4 @@
-"""The registers of `prizma.registers`, as logic."""
+"""The registers of `prizma.spec.registers`, as logic."""
 
 from __future__ import annotations
 
@@ -11,9 +11,9 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from prizma.fixed_point.formats import ceil_log2
-from prizma.registers import REGISTER_BITS, REGISTERS, Access
-from prizma.rtl.arithmetic import at_least
-from prizma.rtl.pipeline import delay, delay_strobe, register
+from prizma.rtl.lib.arithmetic import at_least
+from prizma.rtl.lib.pipeline import delay, delay_strobe, register
+from prizma.spec.registers import REGISTER_BITS, REGISTERS, Access
 
 _INDEX_BITS = ceil_log2(len(REGISTERS))
 

@@ -12,13 +12,13 @@ from amaranth import Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from prizma.config import Config
-from prizma.frames import ANSWER, NO_LABEL, REWARDED, Fault, beat_fields, result_fields, rewarded_label
-from prizma.rtl.arithmetic import at_least
 from prizma.rtl.interface.ports import ANSWERS, FRAMES
-from prizma.rtl.parts import Parts
-from prizma.rtl.pipeline import delay_strobe, register, shape_of, struct_of
-from prizma.rtl.queues import Queue, rows_in_flight
+from prizma.rtl.lib.arithmetic import at_least
+from prizma.rtl.lib.parts import Parts
+from prizma.rtl.lib.pipeline import delay_strobe, register, shape_of, struct_of
+from prizma.rtl.lib.queues import Queue, rows_in_flight
+from prizma.spec.config import Config
+from prizma.spec.frames import ANSWER, NO_LABEL, REWARDED, Fault, beat_fields, result_fields, rewarded_label
 
 ANSWER_LAYOUT = data.FlexibleLayout(
     ANSWERS.members["payload"].shape,

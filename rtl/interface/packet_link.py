@@ -1,4 +1,4 @@
-"""Receives a whole packet and checks it, waits while it is carried out, and sends the reply. See `prizma.packets`."""
+"""Receives a whole packet and checks it, waits while it is carried out, and sends the reply."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.crc import catalog
 from amaranth.lib.wiring import In, Out
 
-from prizma.packets import CHECKSUM_BYTES, END, ESCAPE, ESCAPED_END, ESCAPED_ESCAPE, OPERATION_BITS, Operation
-from prizma.rtl.arithmetic import at_least
-from prizma.rtl.memory import SinglePortRam
+from prizma.rtl.lib.arithmetic import at_least
+from prizma.rtl.lib.memory import SinglePortRam
+from prizma.spec.packets import CHECKSUM_BYTES, END, ESCAPE, ESCAPED_END, ESCAPED_ESCAPE, OPERATION_BITS, Operation
 
 
 def request_signature() -> wiring.Signature:

@@ -8,11 +8,11 @@ from amaranth import Array, Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from prizma.frames import ANSWER_BITS
-from prizma.packets import ADDRESS_BYTES, ITEM_BYTES, OPERATION_BITS, Operation
-from prizma.registers import REGISTER_BYTES
 from prizma.rtl.interface.packet_link import request_signature
 from prizma.rtl.interface.ports import ANSWERS, FRAMES, bus_signature
+from prizma.spec.frames import ANSWER_BITS
+from prizma.spec.packets import ADDRESS_BYTES, ITEM_BYTES, OPERATION_BITS, Operation
+from prizma.spec.registers import REGISTER_BYTES
 
 _ANSWER_BYTES = ANSWER_BITS // 8
 

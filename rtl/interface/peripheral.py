@@ -9,14 +9,14 @@ from amaranth import Cat, Module, Mux, ResetInserter, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from prizma.frames import Fault, Saturations
-from prizma.registers import IDENTITY, REGISTER_BITS
 from prizma.rtl.core import Core
 from prizma.rtl.interface.address_map import AddressMap
 from prizma.rtl.interface.control import Control
 from prizma.rtl.interface.framer import ANSWER_LAYOUT, Framer
 from prizma.rtl.interface.ports import ANSWERS, FRAMES, bus_signature
-from prizma.rtl.pipeline import count_events, delay_strobe, register
+from prizma.rtl.lib.pipeline import count_events, delay_strobe, register
+from prizma.spec.frames import Fault, Saturations
+from prizma.spec.registers import IDENTITY, REGISTER_BITS
 
 
 class Peripheral(wiring.Component):

@@ -5,8 +5,8 @@ from __future__ import annotations
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from prizma.frames import ANSWER_BITS, RAW
-from prizma.registers import REGISTER_BITS
+from prizma.spec.frames import ANSWER_BITS, RAW
+from prizma.spec.registers import REGISTER_BITS
 
 FRAMES = stream.Signature(data.StructLayout({"word": RAW.bits, "last": 1}))
 ANSWERS = stream.Signature(ANSWER_BITS)

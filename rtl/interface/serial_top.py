@@ -9,13 +9,13 @@ from amaranth import Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from prizma.frames import row_words
-from prizma.packets import buffer_bytes
 from prizma.rtl.core import Core
 from prizma.rtl.interface.packet_link import PacketLink
 from prizma.rtl.interface.packet_server import PacketServer
 from prizma.rtl.interface.peripheral import Peripheral
 from prizma.rtl.interface.uart import Uart
+from prizma.spec.frames import row_words
+from prizma.spec.packets import buffer_bytes
 
 
 class SerialTop(wiring.Component):

@@ -9,11 +9,11 @@ from amaranth import Module, ResetInserter, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from prizma.frames import ANSWER_BITS, RAW
 from prizma.rtl.core import Core
 from prizma.rtl.interface.axi_lite import AxiLite
 from prizma.rtl.interface.peripheral import Peripheral
 from prizma.rtl.interface.wishbone import Wishbone
+from prizma.spec.frames import ANSWER_BITS, RAW
 
 DEFAULT_NAME = "prizma"
 BUSES: dict[str, type[AxiLite] | type[Wishbone]] = {"axi-lite": AxiLite, "wishbone": Wishbone}

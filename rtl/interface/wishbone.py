@@ -8,9 +8,9 @@ from amaranth import Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from prizma.registers import REGISTER_BITS, REGISTER_BYTES
 from prizma.rtl.interface.ports import bus_signature
-from prizma.rtl.parts import Parts
+from prizma.rtl.lib.parts import Parts
+from prizma.spec.registers import REGISTER_BITS, REGISTER_BYTES
 
 
 class Wishbone(wiring.Component):

@@ -15,14 +15,14 @@ from support import BUS_CONFIGS, BY_DOMAIN, EVERY_MECHANISM, eventful_rows, same
 from prizma import PrizmaClassifier
 from prizma.cli import main
 from prizma.errors import LinkError
-from prizma.frames import NO_LABEL, RESULT, pack_frames
 from prizma.golden_model import pool
 from prizma.golden_model.core import GoldenCore
 from prizma.sim.transport import SimulatedCore
 from prizma.sim.verilator import find_verilator
-from prizma.state import fresh_state
+from prizma.spec.frames import NO_LABEL, RESULT, pack_frames
+from prizma.spec.state import fresh_state
 from prizma.synth.yowasp import yowasp
-from prizma.tools import run
+from prizma.system.tools import run
 
 AWKWARD_NAMES = ['*/ "quoted" \\ ??/ %s', "grün\n1", "plain"]
 STRICT_C = "-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Werror"

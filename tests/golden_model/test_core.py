@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from support import BY_CLASS, BY_DOMAIN, eventful_rows, same_state
 
 from prizma.golden_model.core import GoldenCore
-from prizma.rule import Role
-from prizma.state import regions
+from prizma.spec.rule import Role
+from prizma.spec.state import regions
 
 both = pytest.mark.parametrize("config", [BY_CLASS, BY_DOMAIN], ids=["class", "domain"])
 

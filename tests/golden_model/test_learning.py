@@ -11,7 +11,7 @@ from prizma import PrizmaClassifier
 from prizma.errors import DataError
 from prizma.golden_model.evaluation import Scores
 from prizma.golden_model.streams import Rows, drifting, interleaved, relabelled, split_digits, structured_permuted
-from prizma.rule import Role
+from prizma.spec.rule import Role
 
 SEED = 100
 

@@ -11,9 +11,9 @@ from prizma.errors import ConfigError, DataError
 from prizma.golden_model.core import GoldenCore
 from prizma.golden_model.disturbances import play_late_rewards, with_dropouts, with_spikes
 from prizma.golden_model.streams import joined, structured_permuted
-from prizma.packets import buffer_bytes
-from prizma.patterns import patterns
-from prizma.rule import OCTAVE, Role
+from prizma.spec.packets import buffer_bytes
+from prizma.spec.patterns import patterns
+from prizma.spec.rule import OCTAVE, Role
 
 STREAM = structured_permuted(100, features=64, domains=3, noise=0.1, epochs=2)
 TEST = joined(STREAM.test)

@@ -9,8 +9,8 @@ from support import BY_CLASS, BY_DOMAIN, eventful_rows, same_state
 from prizma import Config
 from prizma.golden_model import shortcut
 from prizma.golden_model.core import GoldenCore
-from prizma.rule import Role, derive
-from prizma.state import regions
+from prizma.spec.rule import Role, derive
+from prizma.spec.state import regions
 
 CONFIGS = {
     "fixed encoder": Config.preset("sensor", features=16, classes=3),

@@ -252,7 +252,7 @@ def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):
 
 
 def test_the_format_needs_neither_scikit_learn_nor_numba():
-    code = "import sys, prizma.checkpoint, prizma.settings; print({'sklearn', 'numba'} & set(sys.modules))"
+    code = "import sys, prizma.checkpoint, prizma.spec.settings; print({'sklearn', 'numba'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 

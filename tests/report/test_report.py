@@ -11,7 +11,6 @@ from prizma import Config
 from prizma.cli import main
 from prizma.errors import DataError
 from prizma.golden_model.streams import LabelledSet, Rows, joined, structured_permuted
-from prizma.presets import PRESETS
 from prizma.report import build, criteria, datasets, methods
 from prizma.report.contests import Contest
 from prizma.report.lab import Lab
@@ -19,6 +18,7 @@ from prizma.report.recipe import recipe
 from prizma.report.sections import comparison, controls, word_lengths
 from prizma.report.statistics import bounds, estimate
 from prizma.report.trials import Core, with_room_for
+from prizma.spec.presets import PRESETS
 
 RANDOM = np.random.default_rng(100)
 Y = np.arange(300) % 4

@@ -15,12 +15,12 @@ from cocotbext.wishbone.driver import WBOp, WishboneMaster
 from support import BUS_CONFIGS, eventful_rows, same_state
 
 from prizma.errors import LinkError
-from prizma.frames import NO_LABEL, RAW, RESULT, Fault, answer_field, pack_frames
 from prizma.golden_model.core import GoldenCore
 from prizma.host.driver import Driver
-from prizma.registers import COUNTERS, IDENTITY, REGISTER_BITS, flag_mask, register_address
 from prizma.rtl.interface.address_map import address_map
-from prizma.state import COUNTER, SET_BY_HOST, State, fresh_state
+from prizma.spec.frames import NO_LABEL, RAW, RESULT, Fault, answer_field, pack_frames
+from prizma.spec.registers import COUNTERS, IDENTITY, REGISTER_BITS, flag_mask, register_address
+from prizma.spec.state import COUNTER, SET_BY_HOST, State, fresh_state
 
 CONFIG = BUS_CONFIGS[os.environ["BENCH_CONFIG"]]
 ROWS = int(os.environ["BENCH_ROWS"])

@@ -11,9 +11,9 @@ from prizma.golden_model.core import GoldenCore
 from prizma.rtl.core import Core
 from prizma.rtl.interface.address_map import address_map
 from prizma.rtl.timing import answer_times
-from prizma.rule import Role
 from prizma.sim.transport import SimulatedCore
-from prizma.state import regions
+from prizma.spec.rule import Role
+from prizma.spec.state import regions
 
 NARROW = {
     "input_bits": 6,

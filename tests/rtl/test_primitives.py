@@ -8,8 +8,8 @@ from support import BUS_CONFIGS, eventful_rows
 
 from prizma.rtl.core import Core
 from prizma.rtl.interface.top import DEFAULT_NAME, Top
-from prizma.rtl.pipeline import register
-from prizma.rtl.primitives import BlockShape, Primitives
+from prizma.rtl.lib.pipeline import register
+from prizma.rtl.vendor.primitives import BlockShape, Primitives
 from prizma.rtl.verilog import to_verilog
 from prizma.sim.scoreboard import Scoreboard
 from prizma.sim.transport import SimulatedCore

@@ -10,10 +10,11 @@ from cocotbext.uart import UartSink, UartSource
 from support import BUS_CONFIGS, UART_DIVISOR, eventful_rows
 from trials import scrambled
 
-from prizma import packets
-from prizma.frames import ANSWER_BITS, RAW, RESULT, Fault, answer_field, pack_frames
 from prizma.golden_model.core import GoldenCore
-from prizma.packets import (
+from prizma.rtl.interface.address_map import address_map
+from prizma.spec import packets
+from prizma.spec.frames import ANSWER_BITS, RAW, RESULT, Fault, answer_field, pack_frames
+from prizma.spec.packets import (
     ADDRESS_BYTES,
     CHECKSUM_BYTES,
     END,
@@ -23,9 +24,8 @@ from prizma.packets import (
     OPERATION_BITS,
     Operation,
 )
-from prizma.registers import IDENTITY, flag_mask, register_address
-from prizma.rtl.interface.address_map import address_map
-from prizma.state import fresh_state, regions
+from prizma.spec.registers import IDENTITY, flag_mask, register_address
+from prizma.spec.state import fresh_state, regions
 
 CONFIG = BUS_CONFIGS[os.environ["BENCH_CONFIG"]]
 GOLDEN = GoldenCore(CONFIG, fresh_state(CONFIG))  # The board has no reset, so both go on from bench to bench.

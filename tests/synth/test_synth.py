@@ -8,7 +8,7 @@ from support import BUS_CONFIGS
 from prizma import Config
 from prizma.cli import main
 from prizma.errors import ToolError
-from prizma.rtl.primitives import SB_MAC16_REGISTERED
+from prizma.rtl.vendor.primitives import SB_MAC16_REGISTERED
 from prizma.synth.estimate import with_most_lanes
 from prizma.synth.flow import check_registered
 from prizma.synth.retime import absorb_output_registers

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from prizma.frames import NO_LABEL, REWARDED, Fault, rewarded_label, row_words
-from prizma.packets import END, ESCAPE, ESCAPED_END, ESCAPED_ESCAPE
+from prizma.spec.frames import NO_LABEL, REWARDED, Fault, rewarded_label, row_words
+from prizma.spec.packets import END, ESCAPE, ESCAPED_END, ESCAPED_ESCAPE
 
 
 def examples(quick, thorough):

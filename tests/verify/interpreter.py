@@ -14,9 +14,9 @@ from types import FunctionType
 import numpy as np
 
 from prizma.fixed_point import vectors
-from prizma.frames import RESULT
 from prizma.golden_model import core
 from prizma.golden_model.machine import assemble
+from prizma.spec.frames import RESULT
 
 LIMITERS = {"min", "max", "clamp", "saturate", "saturate_all"}
 

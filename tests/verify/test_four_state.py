@@ -13,15 +13,15 @@ from amaranth.lib import wiring
 from jinja2 import Template
 from support import BUS_CONFIGS, BY_CLASS, BY_DOMAIN, EVERY_MECHANISM, eventful_rows
 
-from prizma.frames import RAW, Fault, answer_field, row_words
 from prizma.host.driver import Driver
-from prizma.registers import REGISTER_BITS, REGISTERS
 from prizma.rtl.core import Core
 from prizma.rtl.interface.top import DEFAULT_NAME, Top
 from prizma.rtl.verilog import to_verilog
 from prizma.sim.scoreboard import Scoreboard
 from prizma.sim.transport import patience
-from prizma.tools import run
+from prizma.spec.frames import RAW, Fault, answer_field, row_words
+from prizma.spec.registers import REGISTER_BITS, REGISTERS
+from prizma.system.tools import run
 
 Step = IntEnum("Step", ["BEAT", "READ", "WRITE", "WRITE_BYTE", "RESET", "AWAIT"])
 pytestmark = pytest.mark.verify

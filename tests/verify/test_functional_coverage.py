@@ -10,10 +10,10 @@ from support import BY_CLASS, BY_DOMAIN, EVERY_MECHANISM, RADIAL, same_state
 from trials import every_trial
 from verify.interpreter import Interpreter, describe
 
-from prizma.frames import RAW, Fault, answer_field, pack_frames
 from prizma.golden_model.core import GoldenCore
-from prizma.rule import Role
 from prizma.sim.transport import SimulatedCore
+from prizma.spec.frames import RAW, Fault, answer_field, pack_frames
+from prizma.spec.rule import Role
 
 pytestmark = pytest.mark.verify
 

@@ -5,15 +5,15 @@ from hypothesis import strategies as st
 from support import BUS_CONFIGS
 from verify.fuzzing import LINE_NOISE, damaged, examples, fault_of
 
-from prizma import packets
-from prizma.frames import ANSWER_BITS, RESULT, answer_field, pack_frames
 from prizma.golden_model.core import GoldenCore
-from prizma.packets import ADDRESS_BYTES, CHECKSUM_BYTES, END, ITEM_BYTES, OPERATION_BITS, Operation
-from prizma.registers import IDENTITY, REGISTER_BYTES, REGISTERS, Access, register_address
 from prizma.rtl.interface.address_map import address_map
 from prizma.sim.board import SimulatedBoard
 from prizma.sim.jobs import Job
-from prizma.state import fresh_state
+from prizma.spec import packets
+from prizma.spec.frames import ANSWER_BITS, RESULT, answer_field, pack_frames
+from prizma.spec.packets import ADDRESS_BYTES, CHECKSUM_BYTES, END, ITEM_BYTES, OPERATION_BITS, Operation
+from prizma.spec.registers import IDENTITY, REGISTER_BYTES, REGISTERS, Access, register_address
+from prizma.spec.state import fresh_state
 
 CONFIG = BUS_CONFIGS["small"]
 ADDRESSES, BUFFER = address_map(CONFIG), packets.buffer_bytes(CONFIG)

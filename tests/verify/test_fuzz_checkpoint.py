@@ -14,8 +14,8 @@ from verify.fuzzing import allocating_at_most, damaged, examples
 
 from prizma import PrizmaClassifier
 from prizma.checkpoint import Checkpoint, CheckpointError, Parameters
-from prizma.rule import HeadAction, Role
-from prizma.state import regions
+from prizma.spec.rule import HeadAction, Role
+from prizma.spec.state import regions
 
 ORIGINAL = Checkpoint.load(Path(__file__).parents[1] / "fixtures/format-1.prizma")
 # With every optional part of the header.

@@ -7,11 +7,11 @@ from support import BY_DOMAIN, EVERY_MECHANISM, eventful_rows, same_state
 from verify.fuzzing import examples, fault_of, labels_of
 
 from prizma import Config
-from prizma.frames import NO_LABEL, RAW, RESULT, REWARDED, Fault, answer_field, row_words
 from prizma.golden_model.core import GoldenCore
 from prizma.sim.build import Flavour, build
 from prizma.sim.jobs import Field, Job
 from prizma.sim.transport import PlayedCore, load_player, patience
+from prizma.spec.frames import NO_LABEL, RAW, RESULT, REWARDED, Fault, answer_field, row_words
 
 ONE_FEATURE = Config(features=1, classes=2, experts=2, latents=1, scaling="linear", update_delay=1)
 WORDS = st.sampled_from([0, 0x7FFF, 0x8000, NO_LABEL, REWARDED]) | st.integers(0, 0xFFFF)

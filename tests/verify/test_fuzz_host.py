@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from support import BUS_CONFIGS
 from verify.fuzzing import LINE_NOISE, allocating_at_most, damaged, examples
 
-from prizma import packets
 from prizma.errors import LinkError
 from prizma.host import serial_port
-from prizma.packets import ADDRESS_BYTES, BAUD, END, OPERATION_BITS
-from prizma.registers import REGISTER_BYTES
+from prizma.spec import packets
+from prizma.spec.packets import ADDRESS_BYTES, BAUD, END, OPERATION_BITS
+from prizma.spec.registers import REGISTER_BYTES
 
 
 class Wire:

@@ -20,7 +20,7 @@ from prizma.rtl.verilog import to_rtlil
 from prizma.sim.build import Flavour, build
 from prizma.sim.scoreboard import Scoreboard
 from prizma.sim.transport import PlayedCore, load_player
-from prizma.state import fresh_state
+from prizma.spec.state import fresh_state
 from prizma.synth.flow import NETLIST, TOP, Sources, synthesise
 from prizma.synth.targets import ECP5, TARGETS
 from prizma.synth.ties import tie_locally

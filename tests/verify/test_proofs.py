@@ -17,17 +17,17 @@ from verify.proofs.harness import ALL_COVERED, Harness
 from verify.proofs.symbiyosys import PDR, RETIMED_PDR, induction, prove, search
 
 from prizma import Config
-from prizma.rtl import arithmetic
-from prizma.rtl.centring import Centring
-from prizma.rtl.error_neurons import ErrorNeurons
 from prizma.rtl.gate import Gate
-from prizma.rtl.head_layer import HeadLayer
+from prizma.rtl.head.layers import HeadLayer
 from prizma.rtl.interface.axi_lite import AxiLite
 from prizma.rtl.interface.framer import Framer
+from prizma.rtl.lib import arithmetic
+from prizma.rtl.lib.queues import Queue
+from prizma.rtl.lib.synapses import Synapses
 from prizma.rtl.phase_detector import PhaseDetector
-from prizma.rtl.queues import Queue
+from prizma.rtl.recogniser.centring import Centring
+from prizma.rtl.recogniser.error_neurons import ErrorNeurons
 from prizma.rtl.sequencer import Sequencer
-from prizma.rtl.synapses import Synapses
 
 # Few features and experts, at the presets' word lengths.
 _SMALL = {"latents": 1, "stage_latents": 1, "classes": 2}

@@ -9,9 +9,9 @@ import pytest
 from trials import eventful, extreme, lockstep, scrambled, twins
 
 from prizma import Config, ConfigError
-from prizma.config import MECHANISMS
 from prizma.sim.build import Aim, Flavour, build_design, played_top
 from prizma.sim.transport import PlayedCore, load_player
+from prizma.spec.config import MECHANISMS
 
 SEEDS = range(50)
 # Only to keep the builds short. A field that adds logic belongs here.

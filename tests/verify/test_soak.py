@@ -12,14 +12,14 @@ from prizma.checkpoint import Checkpoint
 from prizma.golden_model.core import GoldenCore
 from prizma.golden_model.pool import in_use
 from prizma.golden_model.streams import structured_permuted
-from prizma.registers import COUNTERS
-from prizma.rule import MAX_ABSENCE, MAX_AGE
-from prizma.scaling import Scaling
+from prizma.host.scaling import Scaling
 from prizma.sim.build import Aim, Flavour, build_design, played_top
 from prizma.sim.cosimulation import Plan, cosimulate
 from prizma.sim.jobs import Traffic
 from prizma.sim.transport import PlayedCore, load_player
-from prizma.state import COUNTER, fresh_state, regions
+from prizma.spec.registers import COUNTERS
+from prizma.spec.rule import MAX_ABSENCE, MAX_AGE
+from prizma.spec.state import COUNTER, fresh_state, regions
 
 pytestmark = pytest.mark.verify
 

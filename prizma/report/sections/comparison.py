@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from matplotlib.figure import Figure
 
-from prizma.config import Config
 from prizma.golden_model.streams import Stream, joined
 from prizma.page.charts import accuracy_matrices
 from prizma.page.document import Block, Heading, Headlines, Plot, Table
@@ -18,6 +17,7 @@ from prizma.report.lab import Lab, Results
 from prizma.report.recipe import Recipe, recipe
 from prizma.report.statistics import plus_minus, seed_range, shown
 from prizma.report.trials import with_room_for
+from prizma.spec.config import Config
 
 TITLE = "E1: the main comparison"
 

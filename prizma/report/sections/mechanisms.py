@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from prizma.config import Config
 from prizma.golden_model.streams import Stream, interleaved, rotating_checkerboard, split_digits
 from prizma.page.document import Block, Heading, Plot, Table
 from prizma.page.drawing import drawing
@@ -15,7 +14,8 @@ from prizma.report.charts import shared_legend, sweep
 from prizma.report.lab import Lab, Results, summary
 from prizma.report.recipe import Recipe, recipe
 from prizma.report.statistics import Estimate, bounds, estimate, seed_range, shown
-from prizma.state import state_bits
+from prizma.spec.config import Config
+from prizma.spec.state import state_bits
 from prizma.synth.estimate import core_for
 from prizma.synth.estimate import measure as size_of
 from prizma.synth.targets import TARGETS

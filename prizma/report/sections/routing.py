@@ -13,7 +13,7 @@ from prizma.page.document import Block, Plot
 from prizma.report.contenders import FLOAT
 from prizma.report.lab import Lab, Results
 from prizma.report.recipe import Recipe, recipe
-from prizma.rule import OCTAVE
+from prizma.spec.rule import OCTAVE
 
 TITLE = "Surprise and routing"
 

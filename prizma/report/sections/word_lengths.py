@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from prizma.config import Config
 from prizma.golden_model.streams import split_digits
 from prizma.page.document import Block, Plot, Table
 from prizma.page.drawing import COLOURS, drawing
@@ -10,6 +9,7 @@ from prizma.report.charts import shared_legend
 from prizma.report.lab import Cases, Lab, Results
 from prizma.report.recipe import recipe
 from prizma.report.statistics import seed_range, shown
+from prizma.spec.config import Config
 
 TITLE = "Word lengths"
 

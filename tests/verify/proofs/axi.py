@@ -9,8 +9,8 @@ from verify.proofs.harness import components
 
 from prizma.rtl.core import Core
 from prizma.rtl.interface.top import Top
+from prizma.rtl.lib.queues import rows_in_flight, tally
 from prizma.rtl.phase_detector import PhaseDetector
-from prizma.rtl.queues import rows_in_flight, tally
 from prizma.rtl.sequencer import Sequencer
 
 

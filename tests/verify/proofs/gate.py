@@ -3,9 +3,9 @@
 from amaranth import Cat, Mux
 from verify.proofs.harness import clipped, components, stores_of
 
-from prizma import rule as constants
 from prizma.rtl.gate import Gate
-from prizma.rule import Role, derive
+from prizma.spec import rule as constants
+from prizma.spec.rule import Role, derive
 
 
 def measure_rows(proof, config, gate):

@@ -8,9 +8,9 @@ from amaranth import Cat, Fragment, Instance, Module, Mux, Signal, Value, signed
 from amaranth.lib import wiring
 
 from prizma.rtl.core import Core
-from prizma.rtl.multiplier import Multiplier
-from prizma.rtl.pipeline import delay
-from prizma.rtl.store import Store
+from prizma.rtl.lib.multiplier import Multiplier
+from prizma.rtl.lib.pipeline import delay
+from prizma.rtl.state.store import Store
 
 ALL_COVERED = "some_cover_is_never_reached"
 

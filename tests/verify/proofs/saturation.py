@@ -6,16 +6,16 @@ Amaranth widens every sum, so the exact values here cannot themselves overflow.
 from amaranth import Const, Mux, signed
 from verify.proofs.harness import clipped, components, stores_of
 
-from prizma import rule as constants
 from prizma.fixed_point.formats import DITHER_BITS, Format
-from prizma.rtl import arithmetic, pipeline
-from prizma.rtl.centring import Centring
-from prizma.rtl.error_neurons import ErrorNeurons
+from prizma.rtl.lib import arithmetic, pipeline
+from prizma.rtl.lib.synapses import LAG, Synapses
 from prizma.rtl.phase_detector import PhaseDetector
-from prizma.rtl.plasticity import Plasticity
-from prizma.rtl.synapses import LAG, Synapses
-from prizma.rule import derive
-from prizma.state import COUNTER, regions
+from prizma.rtl.recogniser.centring import Centring
+from prizma.rtl.recogniser.error_neurons import ErrorNeurons
+from prizma.rtl.recogniser.plasticity import Plasticity
+from prizma.spec import rule as constants
+from prizma.spec.rule import derive
+from prizma.spec.state import COUNTER, regions
 
 
 def saturates(proof, name, result, exact, word, when):

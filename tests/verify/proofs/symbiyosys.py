@@ -10,7 +10,7 @@ import sysconfig
 from pathlib import Path
 
 from prizma.rtl.verilog import to_rtlil
-from prizma.tools import last_lines
+from prizma.system.tools import last_lines
 
 TIMEOUT = int(os.environ.get("PROOF_TIMEOUT", 1800))  # seconds
 # Scripts for ABC. Each simplifies the design, and leaves to property-directed reachability what is still open.

@@ -9,15 +9,15 @@ from amaranth import Array, Cat, Const, Signal
 from verify.proofs.gate import measure_rows
 from verify.proofs.harness import components, stores_of
 
-from prizma.rtl.centring import Centring
 from prizma.rtl.core import Core
 from prizma.rtl.gate import Gate
-from prizma.rtl.link import chunks_of
+from prizma.rtl.lib.pipeline import register, wrap_next
+from prizma.rtl.lib.queues import tally
 from prizma.rtl.phase_detector import PhaseDetector
-from prizma.rtl.pipeline import register, wrap_next
-from prizma.rtl.queues import tally
-from prizma.rule import HeadAction, Role
-from prizma.state import EXPERT_REGIONS, fresh_state, regions
+from prizma.rtl.recogniser.centring import Centring
+from prizma.rtl.recogniser.link import chunks_of
+from prizma.spec.rule import HeadAction, Role
+from prizma.spec.state import EXPERT_REGIONS, fresh_state, regions
 
 _RECOGNISER, _RECORD = ("mean", "encoder", "decoder", "power", "precision"), ("role", "age", "level", "spread")
 _LAST_WRITE = 4  # cycles after a token has left a link

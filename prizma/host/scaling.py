@@ -1,0 +1,115 @@
+"""From values in raw units to the core's 16-bit input words, and the gain and offset that the core then applies."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from prizma.errors import DataError
+from prizma.spec.config import Config
+from prizma.spec.frames import RAW, RawRows
+from prizma.spec.rule import GAIN_FRACTION
+from prizma.spec.state import State
+
+CALIBRATION_ROWS = 20_000  # at most
+_WORDS_PER_UNIT = 512  # at least, which leaves words room for 32 units on either side of zero
+_NEAR_ZERO = 8  # units
+_TAIL = 0.002
+_SKEW = 1.0
+_LOWEST, _HIGHEST = float(RAW.lowest), float(RAW.highest)
+
+Floats = NDArray[np.float64]
+
+
+def spread_over(rows: int, most: int) -> NDArray[np.int64]:
+    """The ascending numbers of up to `most` rows, one from each of as many equal stretches.
+
+    Each is drawn at random, since a fixed stride would see only one phase of interleaved sensors or classes.
+    """
+    edges = np.arange(min(rows, most) + 1) * max(rows, most) // most
+    # RandomState's draws are the same in every version of NumPy.
+    return np.random.RandomState(0).randint(edges[:-1], edges[1:], dtype=np.int64)
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """The host sends `round((value - origin) / resolution)`, and the core maps `centre` to 0 and a `unit` to 1.
+
+    Resolutions are powers of two and origins are zero where possible, so integer readings pass exactly.
+    """
+
+    centre: Floats
+    unit: Floats
+    curved: NDArray[np.bool_]  # features that then take a square root
+
+    @classmethod
+    def passing_words(cls, features: int) -> Scaling:
+        """For rows that are the core's input words already: the host sends each as it is."""
+        return cls(np.zeros(features), np.full(features, float(_WORDS_PER_UNIT)), np.zeros(features, bool))
+
+    @classmethod
+    def calibrate(cls, config: Config, rows: NDArray[Any]) -> Scaling:
+        """From the rows that are whole, since with modules NaN marks a gap."""
+        if config.modules > 1:
+            rows = rows[~np.isnan(rows).any(axis=1)]
+            if not len(rows):
+                raise DataError(
+                    "cannot set the input scaling, since every row has a NaN: call calibrate() with whole rows"
+                )
+        rows = rows[spread_over(len(rows), CALIBRATION_ROWS)].astype(float, copy=False)
+        lowest, highest = rows.min(axis=0), rows.max(axis=0)
+        half_range = highest / 2 - lowest / 2
+        varies = half_range > 0
+        if not varies.any():
+            count = "1 sample" if len(rows) == 1 else f"{len(rows)} identical samples"
+            raise DataError(f"cannot set the input scaling from {count}: call calibrate() with rows that vary")
+        if config.scaling == "image":
+            shared = np.ones(config.features)
+            return cls(shared * lowest.min(), shared * (highest.max() / 2 - lowest.min() / 2), shared > 0)
+
+        # A stray reading must not set a feature's scale, unless such readings are all that the feature has.
+        low, high = np.quantile(rows, [_TAIL, 1 - _TAIL], axis=0, method="nearest")
+        low, high = np.where(high > low, low, lowest), np.where(high > low, high, highest)
+        # Working from 0 to 2 keeps powers from overflowing or vanishing.
+        size = np.where(varies, high / 2 - low / 2, 1.0)
+        rows = rows.clip(low, high) / size - low / size
+        mean, deviation = rows.mean(axis=0), rows.std(axis=0)
+        skewed = ((rows - mean) ** 3).mean(axis=0) > _SKEW * deviation**3
+        curved = skewed & varies & (config.scaling != "linear")
+        unit = np.where(curved, 2 * np.sqrt(rows).var(axis=0), deviation) * size
+        centre = low + np.where(curved, 0.0, mean * size)
+        return cls(centre, np.where(varies, unit, np.median(unit[varies])), curved)
+
+    @cached_property
+    def resolution(self) -> Floats:
+        return np.asarray(2.0 ** np.floor(np.log2(self.unit)) / _WORDS_PER_UNIT)
+
+    @cached_property
+    def origin(self) -> Floats:
+        return np.where(np.abs(self.centre) / _NEAR_ZERO < self.unit, 0.0, self.centre)
+
+    @cached_property
+    def _single_resolution(self) -> NDArray[np.float32] | None:
+        """Dividing by a power of two is exact, so with no origin to subtract, single precision gives the same words."""
+        fits = not self.origin.any() and (np.abs(np.log2(self.resolution)) < 100).all()
+        return self.resolution.astype(np.float32) if fits else None
+
+    def encode(self, rows: NDArray[Any]) -> RawRows:
+        with np.errstate(over="ignore"):  # Values that far out are clipped next.
+            if self._single_resolution is not None and np.can_cast(rows.dtype, np.float32):
+                words = rows.astype(np.float32, order="C")
+                words /= self._single_resolution
+            else:
+                words = np.subtract(rows, self.origin, order="C")
+                words /= self.resolution
+        return np.asarray(np.rint(words, out=words).clip(_LOWEST, _HIGHEST, out=words), np.int16)
+
+    def install(self, config: Config, state: State) -> None:
+        """Set the front end's gains and offsets."""
+        gain = np.rint(self.resolution / self.unit * 2.0 ** (config.input_fraction + GAIN_FRACTION))
+        state.gain[:], state.curved[:] = gain, self.curved[: len(state.curved)]
+        state.offset[:] = np.rint((self.centre - self.origin) / self.resolution * gain / 2**GAIN_FRACTION)

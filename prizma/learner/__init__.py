@@ -1,0 +1,1 @@
+"""The scikit-learn estimator, and the model under it that drives any back end."""

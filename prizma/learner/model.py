@@ -1,0 +1,121 @@
+"""A learner on any back end, which takes rows in raw units. The estimator and `prizma run` both drive one."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from prizma.backends import open_backend
+from prizma.checkpoint import Checkpoint
+from prizma.golden_model import pool
+from prizma.host.encoding import encode
+from prizma.host.scaling import Floats
+from prizma.learner.confidence import probabilities
+from prizma.spec.config import Config
+from prizma.spec.frames import Labels, RawRows, Results
+from prizma.spec.settings import read_settings, setting_words
+from prizma.spec.state import State
+
+_WORDS_PER_CALL = 1 << 18  # keeps encoded rows in the processor's cache, and lets Ctrl-C through
+_DRAWS = 8  # of the noise, over which probabilities are averaged
+
+
+class Model:
+    """Its callers check the rows, and give labels as class numbers, with `config.classes` for none."""
+
+    def __init__(self, start: Checkpoint, backend: str, *, overwrite: bool = False, attach: bool = False) -> None:
+        self.config, self.scaling, self.classes = start.config, start.scaling, start.classes
+        self.feature_names, self.saturations, self.pool_full = start.feature_names, start.saturations, start.pool_full
+        self._calibrated, self.parameters = start.calibrated, start.parameters
+        self._core = open_backend(backend, self.config, None if attach else start.state, overwrite)
+        self.backend = backend
+
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint(
+            self.config,
+            self.state(),
+            self.scaling,
+            self.classes,
+            self.feature_names,
+            self.saturations,
+            self.pool_full,
+            self._calibrated,
+            self.parameters,
+        )
+
+    def move_to(self, backend: str, *, overwrite: bool = False) -> None:
+        if backend != self.backend:
+            self._core = open_backend(backend, self.config, self.state(), overwrite)
+            self.backend = backend
+
+    def learn(self, rows: NDArray[Any], labels: Labels, rewards: NDArray[Any] | None = None) -> Results:
+        """Answer each row, and then learn it if it has a label. `rewards` are words, for `rewarded_label` rows."""
+        answers = []
+        for part in self._parts(rows):
+            words = self._words(rows[part], 0 if rewards is None else rewards[part])
+            results, saturations = self._core.process(words, labels[part])
+            if any(saturations):
+                self.saturations = self.saturations.plus(saturations)
+            self.pool_full = self.pool_full or bool(np.count_nonzero(results["full"]))
+            answers.append(results)
+        return _joined(answers)
+
+    def answer(self, rows: NDArray[Any]) -> Results:
+        unlabelled = np.full(len(rows), self.config.classes, np.int16)
+        parts = self._parts(rows)
+        return _joined([self._core.process(self._words(rows[part]), unlabelled[part])[0] for part in parts])
+
+    def probabilities(self, rows: NDArray[Any]) -> Floats:
+        from prizma.golden_model.core import GoldenCore  # A run on a board has no need of Numba.
+
+        # A core gives only its answer, so the golden model stands in for it.
+        core = self._core if isinstance(self._core, GoldenCore) else GoldenCore(self.config, self._core.read_state())
+
+        def drawn(draw: int) -> Floats:
+            support = np.concatenate([core.support(self._words(rows[part], draw)) for part in self._parts(rows)])
+            # As in `named`, the first class answers for those that have never been seen.
+            support[:, 0] = np.delete(support, slice(1, len(self.classes)), axis=1).max(axis=1)
+            return probabilities(self.config, support[:, : len(self.classes)])
+
+        draws = _DRAWS if self.config.samples else 1
+        return sum(map(drawn, range(1, draws)), drawn(0)) / draws
+
+    def named(self, results: Results) -> Labels:
+        """Each answer as an index into `classes`."""
+        answers = results["label"]
+        # A head can name a class that the config has room for but that has never been seen.
+        return answers if len(self.classes) == self.config.classes else answers * (answers < len(self.classes))
+
+    def _words(self, rows: NDArray[Any], rewards: Any = 0) -> RawRows:
+        return encode(self.config, self.scaling, rows, rewards)
+
+    def _parts(self, rows: NDArray[Any]) -> list[slice]:
+        size = _WORDS_PER_CALL // self.config.features
+        return [slice(start, start + size) for start in range(0, len(rows), size)]
+
+    def state(self) -> State:
+        return self._core.read_state().copy()
+
+    def experts_in_use(self) -> int:
+        return len(pool.in_use(self._core.read_region("role")))
+
+    def settings(self) -> dict[str, float]:
+        return read_settings(self.config, self._core.read_region)
+
+    def adjust(self, /, **changes: float) -> None:
+        self._core.write_settings(setting_words(self.config, **changes))
+
+    def change_expert(self, change: Callable[[Config, State, int], None], expert: int) -> None:
+        present = self.state()
+        state = present.copy()
+        change(self.config, state, operator.index(expert))
+        self._core.write_state(state, present)
+        self.pool_full = self.pool_full and change is not pool.erase
+
+
+def _joined(parts: list[Results]) -> Results:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)

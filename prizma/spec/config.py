@@ -1,0 +1,269 @@
+"""What a user chooses. One `Config` gives both the golden model and the core."""
+
+from __future__ import annotations
+
+import numbers
+import tomllib
+from dataclasses import MISSING, asdict, dataclass, field, fields, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from prizma.errors import ConfigError, unknown
+from prizma.fixed_point.formats import Rounding
+from prizma.spec.presets import preset_values
+
+MAX_WEIGHTS = 1 << 24
+LEAST_MEMORY_SHIFT = 4
+# The fields of the mechanisms that cost nothing at their defaults.
+MECHANISMS = (
+    *("lift", "lift_units", "modules", "settle_steps", "outlier_limit"),
+    *("langevin_noise", "langevin_schedule", "gate_temperature", "trace_decay", "feedback"),
+)
+MAX_MODULES = 8
+_MOST_RADIAL_FEATURES = 8  # in a module: bumps cannot cover a space of more dimensions
+_LEAST_OUTLIER = 0.5  # a tighter limit makes every row look like every expert's own
+_FEATURES = "features ({features})"
+
+
+def _number(lowest: float, highest: float, default: Any = MISSING) -> Any:
+    return field(default=default, metadata={"range": (lowest, highest)})
+
+
+def _choice(*choices: str) -> Any:
+    return field(default=choices[0], metadata={"choices": choices})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    """Sizes, word lengths and policy. `docs/config.md` describes each field."""
+
+    features: int = _number(1, 4096)
+    classes: int = _number(2, 256)
+    experts: int = _number(1, 1024)
+    latents: int = _number(1, 64)
+    stage_latents: int = _number(1, 64, 1)
+    encoder: str = _choice("learned", "fixed")
+    hidden: int = _number(0, 256, 0)
+    granularity: str = _choice("class", "domain")
+    scaling: str = _choice("per-feature", "linear", "image")
+
+    input_bits: int = _number(6, 16, 13)
+    input_fraction: int = _number(3, 11, 8)
+    weight_bits: int = _number(6, 24, 16)
+    weight_fraction: int = _number(4, 22, 14)
+    step_bits: int = _number(8, 24, 18)
+    head_bits: int = _number(8, 20, 16)
+    rounding: str = _choice(Rounding.STOCHASTIC.value, Rounding.NEAREST.value, Rounding.FLOOR.value)
+
+    update_delay: int = _number(1, 8, 3)
+    noise_shift: int = _number(0, 16, 10)
+    memory_shift: int = _number(LEAST_MEMORY_SHIFT, 12, 12)
+    young_rows: int = _number(16, 4096, 32)
+    probation_rows: int = _number(0, 16384, 0)
+    mastery_rows: int = _number(0, 65535, 8192)
+    alarm_threshold: float = _number(1, 64, 8.0)
+    alarm_slack: float = _number(0, 1, 0.125)
+    plasticity_window: bool = False
+    load_balancing: bool = False
+    conflict_limit: int = _number(0, 4095, 64)
+    head_rate_shift: int = _number(0, 3, 0)
+    novelty_margin: float = _number(0, 3, 0.25)
+
+    lift: str = _choice("none", "random", "radial")
+    lift_units: int = _number(0, 256, 0)
+    modules: int = _number(1, MAX_MODULES, 1)
+    settle_steps: int = _number(0, 15, 0)
+    outlier_limit: float = _number(0, 4, 0.0)
+    langevin_noise: float = _number(0, 1, 0.0)
+    langevin_schedule: str = _choice("fixed", "annealed")
+    gate_temperature: float = _number(0, 1, 0.0)
+    trace_decay: float = _number(0, 1, 0.0)
+    feedback: str = _choice("fixed", "learned")
+
+    lanes: int = _number(1, 4096, 1)
+    head_lanes: int = _number(1, 256, 1)
+
+    def __post_init__(self) -> None:
+        for spec in fields(self):
+            object.__setattr__(self, spec.name, _checked(spec.name, getattr(self, spec.name), spec.type, spec.metadata))
+        for holds, complaint in self._constraints():
+            if not holds:
+                raise ConfigError(complaint.format(**asdict(self)))
+
+    @property
+    def width(self) -> int:
+        """How many values the experts see: the lift's units, or else the features."""
+        return self.lift_units or self.features
+
+    @property
+    def has_context(self) -> bool:
+        """Whether each row starts with a word for its missing modules, its reward and its draw of the noise."""
+        return self.modules > 1 or self.trace_decay > 0 or self.samples
+
+    @property
+    def samples(self) -> bool:
+        """Whether an answer depends on noise."""
+        return self.langevin_noise > 0 or self.gate_temperature > 0
+
+    def _constraints(self) -> list[tuple[bool, str]]:
+        by_class, width = self.granularity == "class", "lift_units ({lift_units})" if self.lift_units else _FEATURES
+        outputs = self.hidden * self.classes * (2 if self.feedback == "learned" else 1)
+        weights = self.experts * (self.width * (2 * self.latents + 1 + self.hidden) + outputs)
+        return [
+            *self._constraints_on_mechanisms(),
+            (self.latents <= self.width, f"latents ({{latents}}) cannot exceed {width}"),
+            (self.stage_latents <= self.latents, "stage_latents ({stage_latents}) cannot exceed latents ({latents})"),
+            (
+                self.encoder == "learned" or (self.stage_latents == 1 and self.weight_bits >= self.weight_fraction + 2),
+                "encoder 'fixed' needs stage_latents = 1, and weight_bits ({weight_bits}) at least 2 more than "
+                "weight_fraction ({weight_fraction})",
+            ),
+            (self.lanes <= self.width, f"lanes ({{lanes}}) cannot exceed {width}"),
+            (self.head_lanes <= max(1, self.hidden), "head_lanes ({head_lanes}) cannot exceed hidden ({hidden})"),
+            (
+                not by_class or self.experts % self.classes == 0,
+                "granularity 'class' shares the experts evenly: experts ({experts}) must be a multiple of "
+                "classes ({classes})",
+            ),
+            (not by_class or self.hidden == 0, "granularity 'class' has no head: hidden ({hidden}) must be 0"),
+            (by_class or self.hidden > 0, "granularity 'domain' needs a head: hidden must be at least 1"),
+            (
+                2 <= self.input_bits - self.input_fraction <= 6,
+                "input_bits ({input_bits}) must be 2 to 6 more than input_fraction ({input_fraction})",
+            ),
+            (
+                -4 <= self.weight_bits - self.weight_fraction <= 4,
+                "weight_fraction ({weight_fraction}) must be within 4 of weight_bits ({weight_bits})",
+            ),
+            (
+                self.weight_fraction <= self.step_bits - 2 + self.input_fraction,
+                "weight_fraction ({weight_fraction}) is finer than any update: it cannot exceed "
+                "step_bits ({step_bits}) + input_fraction ({input_fraction}) - 2",
+            ),
+            (
+                self.noise_shift <= 2 * self.input_fraction,
+                "noise_shift ({noise_shift}) cannot exceed twice input_fraction ({input_fraction})",
+            ),
+            (
+                self.probation_rows == 0 or self.probation_rows > self.young_rows,
+                "probation_rows ({probation_rows}) must be 0 or more than young_rows ({young_rows})",
+            ),
+            (
+                not self.load_balancing or (self.probation_rows > 0 and self.mastery_rows > 0),
+                "load_balancing needs probation_rows and mastery_rows above 0",
+            ),
+            (
+                weights <= MAX_WEIGHTS,
+                f"{weights:,} weights are past the limit of {MAX_WEIGHTS:,}: lower experts, latents or hidden",
+            ),
+        ]
+
+    def _constraints_on_mechanisms(self) -> list[tuple[bool, str]]:
+        """An option that could have no effect is refused."""
+        return [
+            (
+                (self.lift == "none") == (self.lift_units == 0),
+                "lift ({lift!r}) and lift_units ({lift_units}) go together: set both, or neither",
+            ),
+            (
+                self.modules <= min(self.features, self.width),
+                f"modules ({{modules}}) cannot exceed {_FEATURES}, nor lift_units if there is a lift",
+            ),
+            (
+                self.lift != "radial" or self.features <= _MOST_RADIAL_FEATURES * self.modules,
+                f"lift 'radial' takes at most {_MOST_RADIAL_FEATURES} features in each module: use 'random'",
+            ),
+            *(
+                (
+                    getattr(self, name) == 0 or (self.settle_steps > 0 and getattr(self, name) >= least),
+                    f"{name} ({{{name}}}) must be 0, or else at least {least:g} with settle_steps above 0",
+                )
+                for name, least in (("outlier_limit", _LEAST_OUTLIER), ("langevin_noise", 2.0**-self.input_fraction))
+            ),
+            (
+                self.encoder == "learned" or not (self.settle_steps and (self.modules > 1 or self.outlier_limit)),
+                "encoder 'fixed' copies its errors, so it has nothing to broadcast: to settle, use 'learned'",
+            ),
+            (
+                self.gate_temperature == 0 or self.gate_temperature >= 1 / 256,
+                "gate_temperature ({gate_temperature}) must be 0, or else at least 1/256 octave",
+            ),
+            (
+                self.hidden > 0 or (self.trace_decay == 0 and self.feedback == "fixed"),
+                "trace_decay and feedback 'learned' are for a head, so they need granularity 'domain'",
+            ),
+        ]
+
+    @classmethod
+    def preset(cls, name: str = "sensor", /, **overrides: Any) -> Config:
+        """A named preset, sized for the `features` and `classes` in `overrides` or else for its usual shape."""
+        specs = {spec.name: spec for spec in fields(cls)}
+        for key, value in overrides.items():
+            if key not in specs:
+                raise ConfigError(unknown("config key", key, specs))
+            overrides[key] = _checked(key, value, specs[key].type, specs[key].metadata)
+        return cls(**preset_values(name, overrides))
+
+    @classmethod
+    def default(cls, name: str) -> Any:
+        return next(spec.default for spec in fields(cls) if spec.name == name)
+
+    @classmethod
+    def highest(cls, name: str) -> Any:
+        return next(spec.metadata["range"][1] for spec in fields(cls) if spec.name == name)
+
+    def replace(self, **changes: Any) -> Config:
+        return replace(self, **changes)
+
+    def differences(self, other: Config) -> list[str]:
+        """The fields in which they differ, other than lanes, which change no bit of state."""
+        return [name for name, value in asdict(self).items() if value != getattr(other, name) and "lanes" not in name]
+
+    def to_toml(self) -> str:
+        return tomli_w.dumps(asdict(self))
+
+    @classmethod
+    def from_toml(cls, text: str) -> Config:
+        """Keys that `text` leaves out come from the preset that its `preset` key names, or from `sensor`."""
+        try:
+            values = tomllib.loads(text)
+        except tomllib.TOMLDecodeError as error:
+            raise ConfigError(f"not valid TOML: {error}") from None
+        if not values:
+            raise ConfigError("it holds no settings: name at least a preset")
+        name = str(values.pop("preset", "sensor"))
+        return cls.preset(name, **values)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Config:
+        try:
+            return cls.from_toml(Path(path).read_text(encoding="utf-8-sig"))
+        except (OSError, UnicodeError, ConfigError) as error:
+            raise ConfigError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+
+    def save(self, path: str | PathLike[str]) -> None:
+        Path(path).write_text(self.to_toml(), encoding="utf-8")
+
+
+_KINDS: dict[str, tuple[type, type, str]] = {
+    "int": (numbers.Integral, int, "a whole number"),
+    "float": (numbers.Real, float, "a number"),
+    "bool": (bool, bool, "true or false"),
+    "str": (str, str, "text"),
+}
+
+
+def _checked(name: str, value: Any, kind: Any, rules: Any) -> Any:
+    """`value` as a plain Python value of the field's kind, if the field allows it."""
+    accepted, plain, description = _KINDS[kind]
+    if not isinstance(value, accepted) or isinstance(value, bool) != (kind == "bool"):
+        raise ConfigError(f"{name} must be {description}, not {value!r}")
+    value = value.lower() if isinstance(value, str) else plain(value)
+    if "choices" in rules and value not in rules["choices"]:
+        raise ConfigError(unknown(name, value, rules["choices"]))
+    if "range" in rules and not rules["range"][0] <= value <= rules["range"][1]:
+        raise ConfigError(f"{name} must be from {rules['range'][0]} to {rules['range'][1]}, not {value}")
+    return value

@@ -1,0 +1,149 @@
+"""What goes into the core and what comes out, and the contract that every back end meets."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from prizma.fixed_point.formats import Format
+from prizma.spec.config import Config
+from prizma.spec.rule import RAW_BITS, REWARD
+from prizma.spec.state import SURPRISE, State, Words
+
+RAW = Format(RAW_BITS)
+
+RawRows = NDArray[np.int16]  # rows x `row_words`
+Labels = NDArray[np.int16]  # a label of `classes` or more marks a row as unlabelled, unless it is `rewarded_label`
+Results = NDArray[np.void]
+
+RESULT = np.dtype([("label", "i2"), ("expert", "i2"), ("surprise", "i2"), ("novel", "u1"), ("full", "u1")])
+
+
+class RowKind(IntEnum):
+    """What the learner does with a row once it has answered it."""
+
+    UNLABELLED = 0  # nothing
+    LABELLED = 1  # learns it as its label's class
+    REWARDED = 2  # lets the rewards of later rows judge its answer. Only with eligibility traces
+
+
+def rewarded_label(config: Config) -> int:
+    """In a core with traces, this marks a row whose answer the rewards of later rows will judge."""
+    return config.classes + 1
+
+
+def label_format(config: Config) -> Format:
+    return Format.counting_to(rewarded_label(config) if config.trace_decay else config.classes)
+
+
+def row_words(config: Config) -> int:
+    return config.has_context + config.features
+
+
+def with_context(config: Config, features: RawRows, missing: Any = 0, reward: Any = 0) -> RawRows:
+    """Whole rows. `missing` has a bit for each module, and `reward` is a word."""
+    if not config.has_context:
+        return features
+    rows = np.empty((len(features), row_words(config)), np.int16)
+    rows[:, 0], rows[:, 1:] = np.asarray(missing << REWARD.bits | reward & (1 << REWARD.bits) - 1), features
+    return rows
+
+
+def beat_fields(config: Config) -> dict[str, Format]:
+    """One feature of a row, lowest bits first. The label counts on the row's last feature."""
+    return {"value": RAW, "label": label_format(config)}
+
+
+def result_fields(config: Config) -> dict[str, Format]:
+    """The answer to one row, lowest bits first."""
+    flag = Format.counting_to(1)
+    return {
+        "label": Format.counting_to(config.classes - 1),
+        "expert": Format.counting_to(config.experts - 1),
+        "surprise": SURPRISE,
+        "novel": flag,
+        "full": flag,
+    }
+
+
+NO_LABEL = 0xFFFF  # in the first word of a frame
+REWARDED = 0xFFFE  # likewise, for `rewarded_label`
+
+
+class Fault(IntEnum):
+    """Why a frame was answered but not learned."""
+
+    NONE = 0
+    SHORT = 1
+    LONG = 2
+    LABEL = 3
+
+
+class AnswerField(NamedTuple):
+    offset: int
+    format: Format
+    meaning: str
+
+
+ANSWER_BITS = 64
+ANSWER = {
+    "label": AnswerField(0, Format(16, signed=False), "The class"),
+    "expert": AnswerField(16, Format(16, signed=False), "The expert that answered"),
+    "surprise": AnswerField(32, SURPRISE, "Of the best bid, in 1/256 octave"),
+    "novel": AnswerField(48, Format.counting_to(1), "That surprise is unusual, or nothing has been learned yet"),
+    "full": AnswerField(49, Format.counting_to(1), "The row called for a recruit, and no expert was free"),
+    "fault": AnswerField(
+        50, Format.counting_to(max(Fault)), "0 for a good frame, 1 short, 2 long, 3 label out of range"
+    ),
+}
+
+
+def pack_frames(config: Config, rows: RawRows, labels: Labels) -> NDArray[np.uint16]:
+    """A frame for each row: its label, and then its words."""
+    frames = np.empty((len(rows), row_words(config) + 1), np.uint16)
+    frames[:, 0], frames[:, 1:] = np.where(labels < config.classes, labels.astype(np.uint16), NO_LABEL), rows
+    if config.trace_decay:
+        frames[labels == rewarded_label(config), 0] = REWARDED
+    return frames
+
+
+def word_value(packed: NDArray[np.int64], word: Format) -> NDArray[np.int64]:
+    """The word in the low bits, with its sign."""
+    return ((packed - word.lowest) & (1 << word.bits) - 1) + word.lowest
+
+
+def answer_field(answers: NDArray[np.int64], name: str) -> NDArray[np.int64]:
+    return word_value(answers >> ANSWER[name].offset, ANSWER[name].format)
+
+
+class Saturations(NamedTuple):
+    """How many values were clipped to fit their format."""
+
+    front_end: int = 0
+    recogniser: int = 0
+    head: int = 0
+
+    def plus(self, other: Saturations) -> Saturations:
+        return Saturations(*(ours + theirs for ours, theirs in zip(self, other, strict=True)))
+
+
+class Backend(Protocol):
+    """A learner: the golden model or a core."""
+
+    def process(self, rows: RawRows, labels: Labels) -> tuple[Results, Saturations]:
+        """Answer each row, and then learn from it if it has a label."""
+
+    def read_state(self) -> State:
+        """The state as it is now. Do not change it except to pass it to `write_state`."""
+
+    def read_region(self, name: str) -> Words:
+        """One field of the state."""
+
+    def write_settings(self, words: dict[str, int]) -> None:
+        """Set regions of one word each."""
+
+    def write_state(self, state: State, present: State | None = None) -> None:
+        """`present` is what the learner is known to hold, and need not be sent again."""

@@ -1,0 +1,241 @@
+"""The constants of the learning rule, and the integers that a `Config` implies. Model and RTL both read these."""
+
+from __future__ import annotations
+
+import math
+from enum import IntEnum
+from functools import cache
+from typing import NamedTuple
+
+from prizma.fixed_point.formats import Format, Rounding, ceil_div, ceil_log2
+from prizma.fixed_point.tables import COARSE_LOG_FRACTION, LOG_FRACTION, TANH_INPUT, TANH_OUTPUT
+from prizma.spec.config import Config
+
+# Front end
+RAW_BITS = 16
+GAIN_FRACTION = 12
+REWARD = Format(8, 6)  # the low bits of a row's context word. A bit for each missing module lies above it
+
+# Lift
+CENTRE = Format(5, 3)
+BUMP_STEPS = 64  # in the table from a distance to a unit's activity
+_BUMP_REACH = 3  # widths that the table covers, at least
+_BUMP_SPAN = 2.4  # standard deviations: the width of a lone unit on one feature
+
+# Recogniser
+MAX_PRECISION = 15  # a latent's square is shifted right by at most this much in the energy
+POWER_FRACTION = 12  # at most
+POWER_BITS = 32  # at most
+STEP_HEADROOM = 1  # steps lie within +-2**STEP_HEADROOM
+POWER_PER_ROW = 0.5  # the leak leaves about this share of each row's square in a power
+
+# Gate. Energies, levels and surprises are in octaves (log2), with LOG_FRACTION fraction bits.
+OCTAVE = 1 << LOG_FRACTION
+LEVEL_SHIFT = 8  # levels and spreads average over at most 2**LEVEL_SHIFT rows, and keep that many more bits
+LEVEL_WARM_UP = 4  # they forget the past entirely until an expert's age has more bits than this
+SURPRISE_SHIFT = 2  # a bid is the energy plus the size of the surprise shifted by this
+SURPRISE_CLIP = 2 * OCTAVE
+NOVELTY_SPREADS = 3
+PATIENCE_SHIFT = 2  # evidence against a mastered expert counts this much less, where no probation undoes a false alarm
+MAX_ABSENCE = 64
+ABSENCE_REFUND = 4
+ABSENCE_SHIFT = 1  # so a long absence costs half an octave
+BALANCE_SHIFT = 2  # a balance has this many more fraction bits than a bid
+BALANCE_LIMIT = OCTAVE << BALANCE_SHIFT
+BALANCE_PER_WIN = 7  # and each loss takes 1 off, so a balance holds still at one win in eight
+CHALLENGE_MARGIN = BALANCE_LIMIT * 3 // 8
+MAX_AGE = (1 << 16) - 1
+JITTER_BITS = 6  # of a draw, for the table of the softmax gate's noise
+
+# Head
+ERROR_FRACTION = TANH_OUTPUT.fraction + 1
+CONFLICT_ERROR = (9 << ERROR_FRACTION) // 10
+MARGIN_SHIFT = TANH_OUTPUT.fraction - TANH_INPUT.fraction + 1  # sigmoid(a) = (1 + tanh(a / 2)) / 2
+# The rate halves at each of these ages: twice to settle a young head, and three times as it nears MAX_AGE.
+ANNEAL_AGES = (1 << 10, 4 << 10, 48 << 10, 56 << 10, 60 << 10)
+MAX_ANNEAL = len(ANNEAL_AGES)
+OUTPUT_RATE_SHIFT = 4
+SLOPE_EDGES = (128, 204, 240)  # |tanh| at which its slope is taken as 1/2, 1/4 and 0
+FLAT_SLOPE = len(SLOPE_EDGES)
+LEARNED_STEP_BITS = ERROR_FRACTION + MAX_ANNEAL + 3  # learned feedback can make a step four times as large
+
+# Neuromodulator
+BASELINE_SHIFT = 6  # the baseline averages over 2**BASELINE_SHIFT rewards, and keeps that many more bits
+TRACE_FRACTION = 4
+CREDIT = Format(3 + TANH_OUTPUT.fraction, TANH_OUTPUT.fraction)
+CREDIT_SHIFT = REWARD.fraction + TRACE_FRACTION - CREDIT.fraction
+REINFORCE_SHIFT = 2  # a reward says less than a label, so its steps are smaller
+
+# The `Config` fields that a running core can change, and so are words of state, with the word that stands for 1.
+SETTINGS = {
+    "alarm_threshold": OCTAVE,
+    "alarm_slack": OCTAVE,
+    "novelty_margin": OCTAVE,
+    "mastery_rows": 1,
+    "memory_shift": 1,
+    "conflict_limit": 1,
+    "head_rate_shift": 1,
+}
+
+
+class Role(IntEnum):
+    """Where an expert is in its life. Those from CHALLENGER on take part in the gate."""
+
+    UNUSED = 0  # its weights are all zero
+    ERASED = 1  # free again
+    CHALLENGER = 2  # on trial to split an expert's rows; it answers no unlabelled row
+    PROVISIONAL = 3  # recruited on an alarm, and dropped if the stream leaves early
+    ACTIVE = 4
+    CONSOLIDATED = 5  # its recogniser is fixed, while its head still learns
+    FROZEN = 6  # by the user: nothing learns
+
+
+class HeadAction(IntEnum):
+    NONE = 0
+    LEARN = 1
+    RESET = 2
+    REINFORCE = 3  # the answer given is pulled towards the rewards that followed it
+
+
+class Rule(NamedTuple):
+    """Integers only, so that compiled kernels can take it whole."""
+
+    inputs: int  # features that the front end takes
+    features: int  # and that it gives, after any lift
+    classes: int
+    experts: int
+    groups: int  # sets of experts that compete for a labelled row: one for each class, or one in all
+    group_size: int
+    latents: int
+    stage_latents: int
+    encoder_learns: int
+    hidden: int
+    slots: int  # in the rings of pending updates
+
+    input_bits: int
+    curves: int  # whether the front end has its square root
+    root_shift: int
+    mean_bits: int
+    mean_shift: int  # fraction bits that a mean has beyond an input
+    error_bits: int
+    latent_bits: int
+    weight_bits: int
+    weight_fraction: int
+    energy_floor: int
+
+    oldest_age: int  # beyond which a recogniser's rates fall no further
+    power_bits: int
+    power_shift: int  # from a latent's square to its power
+    peak_exponent: int  # from twice the bit length of the largest error to a bound on the step's divisor
+    least_exponent: int
+    step_scale: int
+    update_shift: int
+    precision_offset: int
+    random_mask: int
+    fixed_dither: int
+
+    young_rows: int
+    probation_rows: int
+    patience_shift: int
+    plasticity_window: int
+    load_balancing: int
+
+    head_bits: int
+    bias_input: int
+    hidden_shift: int
+    logit_shift: int
+    hidden_update_shift: int
+    output_update_shift: int
+
+    has_context: int
+    module_mask: int
+    lifts: int
+    radial: int
+    lift_shift: int
+    settle_steps: int
+    outlier_limit: int
+    samples: int
+    traces: int
+    feedback_learns: int
+
+
+def bump_width(config: Config) -> float:
+    """Of a radial unit, in standard deviations: about the distance between neighbouring centres."""
+    dimensions = ceil_div(config.features, config.modules)
+    return float(_BUMP_SPAN * math.sqrt(dimensions) * (config.lift_units / config.modules) ** (-1 / dimensions))
+
+
+def _lift_shift(config: Config) -> int:
+    if config.lift == "radial":
+        reach = _BUMP_REACH * bump_width(config) * 2**config.input_fraction
+        return max(0, math.ceil(math.log2(reach / BUMP_STEPS)))
+    return ceil_div(config.features, config.modules).bit_length() // 2
+
+
+@cache
+def derive(config: Config) -> Rule:
+    fraction, feature_bits = config.input_fraction, ceil_log2(config.width)
+    groups = config.classes if config.granularity == "class" else 1
+    encoder_learns = config.encoder == "learned"
+    mean_bits = max(config.weight_bits, config.input_bits)
+    # A learned latent sums over the features, so it grows as their square root. A fixed one is a single error.
+    latent_bits = min(config.input_bits + ((feature_bits + 1) // 2 if encoder_learns else 1), fraction + 10)
+    power_shift = max(0, 2 * fraction - POWER_FRACTION)
+    step_fraction = config.step_bits - 1 - STEP_HEADROOM
+    hidden_fraction, output_fraction = config.head_bits - 2, config.head_bits - 4
+    head_step_fraction = ERROR_FRACTION + MAX_ANNEAL
+    precision_offset = math.log2(POWER_PER_ROW / config.width) - power_shift - 0.5
+    return Rule(
+        inputs=config.features,
+        features=config.width,
+        classes=config.classes,
+        experts=config.experts,
+        groups=groups,
+        group_size=config.experts // groups,
+        latents=config.latents,
+        stage_latents=config.stage_latents,
+        encoder_learns=int(encoder_learns),
+        hidden=config.hidden,
+        slots=config.update_delay + 1,
+        input_bits=config.input_bits,
+        curves=int(config.scaling != "linear"),
+        root_shift=fraction + 1,
+        mean_bits=mean_bits,
+        mean_shift=mean_bits - config.input_bits,
+        error_bits=config.input_bits + 1,
+        latent_bits=latent_bits,
+        weight_bits=config.weight_bits,
+        weight_fraction=config.weight_fraction,
+        energy_floor=config.width << (2 * fraction - config.noise_shift),
+        oldest_age=(2 << config.memory_shift) - 1,
+        power_bits=min(POWER_BITS, 2 * latent_bits - power_shift + config.memory_shift),
+        power_shift=power_shift,
+        peak_exponent=feature_bits - 5 + ((ceil_log2(config.stage_latents) + 1) // 2 if encoder_learns else 1),
+        least_exponent=2 * (fraction - STEP_HEADROOM),
+        step_scale=step_fraction + fraction,
+        update_shift=step_fraction + fraction - config.weight_fraction,
+        precision_offset=round(precision_offset * 2**COARSE_LOG_FRACTION),
+        random_mask=Rounding(config.rounding).random_mask,
+        fixed_dither=Rounding(config.rounding).fixed_dither,
+        young_rows=config.young_rows,
+        probation_rows=config.probation_rows,
+        patience_shift=PATIENCE_SHIFT if config.experts > groups and not config.probation_rows else 0,
+        plasticity_window=int(config.plasticity_window),
+        load_balancing=int(config.load_balancing),
+        head_bits=config.head_bits,
+        bias_input=1 << fraction,
+        hidden_shift=fraction + hidden_fraction - TANH_INPUT.fraction,
+        logit_shift=output_fraction,
+        hidden_update_shift=head_step_fraction + feature_bits + 1 + fraction - hidden_fraction,
+        output_update_shift=head_step_fraction + OUTPUT_RATE_SHIFT + TANH_OUTPUT.fraction - output_fraction,
+        has_context=int(config.has_context),
+        module_mask=(1 << config.modules) - 1 if config.modules > 1 else 0,
+        lifts=int(config.lift != "none"),
+        radial=int(config.lift == "radial"),
+        lift_shift=_lift_shift(config),
+        settle_steps=config.settle_steps,
+        outlier_limit=round(config.outlier_limit * 2**fraction),
+        samples=int(config.samples),
+        traces=int(config.trace_decay > 0),
+        feedback_learns=int(config.feedback == "learned"),
+    )

@@ -1,0 +1,60 @@
+"""Hands out memories and multipliers as a design is constructed, so that they can be counted before it is built."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from prizma.rtl.lib.memory import Ram, SinglePortRam
+from prizma.rtl.lib.multiplier import Multiplier
+from prizma.rtl.state.map import StateMap
+from prizma.rtl.vendor.primitives import SINGLE_PORT_DEPTH, Primitives
+from prizma.spec.config import Config
+from prizma.spec.state import State
+
+_WIDEST_IN_LOGIC = 150  # the product of the operands' widths, past which logic would set the clock
+_BLOCKS_FOR_EACH_IN_LOGIC = 8
+
+
+def most_multipliers(primitives: Primitives) -> int:
+    return primitives.multiplier_blocks + primitives.multiplier_blocks // _BLOCKS_FOR_EACH_IN_LOGIC
+
+
+class Parts:
+    """`state` hands out the memories that hold the learned state, which start from `first_state`."""
+
+    def __init__(self, config: Config, primitives: Primitives, first_state: State) -> None:
+        self.primitives = primitives
+        self.rams: list[Ram] = []
+        self.multipliers: list[Multiplier] = []
+        self.state = StateMap(config, first_state, self.ram)
+
+    def ram(self, lanes: Sequence[int], depth: int, latency: int, contents: Sequence[int] = ()) -> Ram:
+        self.rams.append(Ram(self.primitives, lanes, depth, latency, contents))
+        return self.rams[-1]
+
+    def byte_buffer(self, depth: int) -> SinglePortRam:
+        large = self.primitives.single_port_ram
+        return SinglePortRam(depth, large if large and depth <= SINGLE_PORT_DEPTH else self.ram([8], depth, 1))
+
+    def multiplier(self, left_bits: int, right_bits: int) -> Multiplier:
+        self.multipliers.append(Multiplier(self.primitives, left_bits, right_bits))
+        return self.multipliers[-1]
+
+    @property
+    def multiplier_blocks(self) -> int:
+        return sum(each.blocks for each in self.multipliers)
+
+    @property
+    def ram_blocks(self) -> int:
+        return sum(each.blocks for each in self.rams)
+
+    def spill_multipliers(self) -> None:
+        """Where the part is a few blocks short, build the narrowest multipliers from logic."""
+        offered = self.primitives.multiplier_blocks
+        short = self.multiplier_blocks - offered
+        narrowest = sorted(self.multipliers, key=lambda each: each.left_bits * each.right_bits)[: max(0, short)]
+        if self.multiplier_blocks <= most_multipliers(self.primitives) and all(
+            each.left_bits * each.right_bits <= _WIDEST_IN_LOGIC for each in narrowest
+        ):
+            for each in narrowest:
+                each.in_logic = True

@@ -1,0 +1,67 @@
+"""The first stage of the recogniser.
+
+e_0 = x - mean
+mean += (x - mean) / age
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from amaranth import Cat, Module
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from prizma.rtl.lib.arithmetic import scale_dither
+from prizma.rtl.lib.parts import Parts
+from prizma.rtl.lib.pipeline import Sweep, count_from, delay, delay_strobe, follow, later, register
+from prizma.rtl.lib.synapses import LAG
+from prizma.rtl.recogniser.link import chunks_of, link_signature
+from prizma.rtl.state.map import in_lanes
+from prizma.rtl.state.store import BLOCK_READ_LATENCY
+from prizma.spec.config import Config
+from prizma.spec.rule import derive
+
+
+class Centring(wiring.Component):
+    """Takes rows in the link's `errors`, and passes on their distance from the expert's mean."""
+
+    sink: Any
+    source: Any
+
+    latency = 1
+
+    def __init__(self, config: Config, parts: Parts) -> None:
+        self._config = config
+        places = in_lanes(parts.state.elements("mean"), 1, config.lanes).reshape(-1, config.lanes)
+        self._means = parts.state.store(BLOCK_READ_LATENCY, mean=places)
+        super().__init__({"sink": In(link_signature(config)), "source": Out(link_signature(config))})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.means = means = self._means
+        rule, sink, chunks = derive(self._config), self.sink, chunks_of(self._config)
+        sweep, base = Sweep(m, sink.start, chunks), sink.token.base
+        start, token = follow(m, sink.start, sink.token, 1, chunks)
+        written = delay_strobe(m, sweep.first, LAG + 3), later(m, base, LAG + 3, chunks)
+        m.d.comb += [
+            means.read_address.eq(count_from(m, len(base), (sweep.first, base))),
+            self.source.start.eq(start),
+            self.source.token.eq(token),
+            self.source.update.eq(sink.update),
+            # A reset is an update at age 1, whose whole step lands the mean on the row.
+            means.write.eq(delay_strobe(m, sweep.active & (sink.token.learn | sink.token.reset), LAG + 3)),
+            means.write_address.eq(count_from(m, len(base), written)),
+        ]
+
+        # Shifting left by what the age's shift leaves over puts every age's dither at the same place.
+        most, updating = rule.oldest_age.bit_length() - 1, delay(m, sweep.first & ~sink.token.bid, LAG)
+        boost = register(m, most - sink.update.age_shift, range(most + 1), enable=updating)
+        addend = register(m, scale_dither(sink.update.dither, most), enable=updating)
+        for lane, mean in enumerate(means.read_data.mean):
+            value = sink.errors[lane][: rule.input_bits].as_signed()
+            m.d.comb += self.source.errors[lane].eq(register(m, value - mean.shift_right(rule.mean_shift)))
+            distance = register(m, value.shift_left(rule.mean_shift) - mean)
+            step = register(m, distance << boost, rule.mean_bits + most)
+            m.d.comb += means.write_data.mean[lane].eq(register(m, (Cat(addend, delay(m, mean, 2)) + step)[most:]))
+        return m

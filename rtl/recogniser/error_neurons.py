@@ -1,0 +1,206 @@
+# amaranth: UnusedElaboratable=no
+"""One stage of the recogniser: some latents, and the error neurons for what they leave unexplained.
+
+z = encoder e,  or e[stage] if the encoder is fixed
+e' = e - decoder z
+encoder += step e'^T,  decoder += step e'^T
+"""
+
+from __future__ import annotations
+
+from functools import reduce
+from operator import or_
+from typing import Any
+
+from amaranth import Cat, Const, Module, Mux, Signal, signed
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from prizma.rtl.lib.arithmetic import overflows, saturate
+from prizma.rtl.lib.memory import Write
+from prizma.rtl.lib.parts import Parts
+from prizma.rtl.lib.pipeline import (
+    Sweep,
+    accumulate,
+    adder_tree,
+    count_flags,
+    delay,
+    delay_strobe,
+    follow,
+    register,
+    wrap_next,
+)
+from prizma.rtl.lib.queues import DelayLine
+from prizma.rtl.lib.synapses import LAG, Synapses
+from prizma.rtl.recogniser.latent_share import LatentShare
+from prizma.rtl.recogniser.link import Window, chunks_of, link_signature, share_signature
+from prizma.rtl.recogniser.plasticity import Plasticity
+from prizma.rtl.recogniser.turns import Turns
+from prizma.spec.config import Config
+from prizma.spec.patterns import patterns
+from prizma.spec.rule import derive
+
+
+class ErrorNeurons(wiring.Component):
+    """The latents `units` of every expert.
+
+    Times below count from a token's first cycle at `sink`. It leaves `source` after chunks + 5 + log2(units)
+    cycles, and 2 + log2(lanes) more with a learned encoder. An update must follow its probe by `probe_distance`.
+    A bid's share comes in during the window `earlier`, and goes out during `window`.
+    """
+
+    sink: Any
+    source: Any
+    share_sink: Any
+    share_source: Any
+    saturations: Signal
+
+    def __init__(self, config: Config, parts: Parts, units: slice, earlier: Window | None) -> None:
+        self._config, self._rule, self._chunks = config, derive(config), chunks_of(config)
+        self._first_unit: int = units.start
+        count, rule = len(range(config.latents)[units]), self._rule
+        self._turns = Turns(config, parts, count)
+        self._plasticity = Plasticity(config, parts, units, self._turns.rota)
+        errors = data.ArrayLayout(signed(rule.error_bits), config.lanes)
+
+        def synapses(name: str, row_bits: int, signal_bits: int) -> Synapses:
+            return Synapses(
+                parts,
+                name,
+                parts.state.elements(name)[:, units],
+                getattr(patterns(config), name)[units],
+                rows=data.ArrayLayout(signed(row_bits), count),
+                columns=errors,
+                run=self._chunks,
+                shift=rule.update_shift,
+                signal_bits=signal_bits,
+                scatter=name == "decoder",
+            )
+
+        self._encoder = synapses("encoder", config.step_bits, rule.error_bits) if rule.encoder_learns else None
+        self._decoder = synapses("decoder", max(config.step_bits, rule.latent_bits), rule.latent_bits)
+        self._latent_time = latent_time = (self._encoder.latency if self._encoder else LAG) + self._chunks + 1
+        self._waiting_errors = DelayLine(parts, errors, latent_time - LAG)
+        self._probed_errors = parts.ram([errors.size], max(2, self._chunks), 2)
+        error_time = latent_time - LAG + self._decoder.latency + 2
+        self.latency = error_time - LAG
+        self.probe_distance = max(error_time, latent_time + self._plasticity.latency - LAG)
+
+        from_first_turn = earlier and earlier._replace(time=earlier.time - latent_time)
+        self._share = LatentShare(config, self._turns.rota, from_first_turn)
+        self.window = self._share.window._replace(time=latent_time + self._share.window.time - self.latency)
+        link, share = link_signature(config), share_signature(config)
+        super().__init__(
+            {
+                "sink": In(link),
+                "source": Out(link),
+                "share_sink": In(share),
+                "share_source": Out(share),
+                "saturations": Out(range((2 * count + 1) * (config.lanes + 1) + 1)),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.decoder = decoder = self._decoder
+        m.submodules.plasticity = plasticity = self._plasticity
+        rule, chunks, sink = self._rule, self._chunks, self.sink
+
+        sweep = Sweep(m, sink.start, chunks)
+        start, token = follow(m, sink.start, sink.token, self._latent_time - LAG, chunks)
+        late_sweep, forward = Sweep(m, start, chunks), token.bid | token.probe
+        probed = self._keep_errors(m, late_sweep.active & token.probe, sweep.index)
+        inputs = Mux(delay(m, sink.token.learn, LAG), probed, sink.errors.as_value())
+        whole = delay_strobe(m, start, LAG)  # the cycle before `_latent_time`
+        update = register(m, sink.update, enable=delay_strobe(m, late_sweep.first & token.probe, LAG - 1))
+        if self._encoder:
+            latents, counts = self._encode(m, self._encoder, sweep, inputs, whole, delay(m, forward, LAG - 1))
+            m.d.comb += self._encoder.dither.eq(update.dither)
+        else:
+            chunk, lane = divmod(self._first_unit, self._config.lanes)
+            chosen = register(m, sink.errors[lane], enable=delay(m, sweep.index == chunk, LAG))
+            latents, counts = [register(m, chosen, enable=whole)], []
+
+        _drive(m, decoder, late_sweep, token)
+        learning = delay(m, token.learn, LAG)
+        m.d.comb += [
+            decoder.columns.eq(self._waiting_errors(m, inputs)),
+            decoder.dither.eq(update.dither),
+            *(row.eq(Mux(learning, *pair)) for row, *pair in zip(decoder.rows, plasticity.steps, latents, strict=True)),
+        ]
+        # e - round(prediction), in one subtraction.
+        almost_half = Const((1 << rule.weight_fraction - 1) - 1, rule.weight_fraction)
+        exact = [
+            register(m, (Cat(almost_half, error).as_signed() - prediction).shift_right(rule.weight_fraction))
+            for error, prediction in zip(delay(m, decoder.columns, decoder.latency - LAG), decoder.sums, strict=True)
+        ]
+        for error, value in zip(self.source.errors, exact, strict=True):
+            m.d.comb += error.eq(register(m, saturate(value, rule.error_bits)))
+        measuring = delay_strobe(m, late_sweep.active & forward, decoder.latency + 1)
+        clipped_errors = count_flags(m, [overflows(value, rule.error_bits) for value in exact], measuring)
+
+        self._weigh_latents(m, *follow(m, start, token, LAG, chunks), latents)
+        start, token = follow(m, start, token, decoder.latency + 2 - LAG, chunks)
+        counts += [clipped_errors, decoder.saturations, plasticity.saturations]
+        m.d.comb += [
+            plasticity.peak.eq(self._peak(m, sweep)),
+            plasticity.update.eq(update),
+            self.source.start.eq(start),
+            self.source.token.eq(token),
+            self.source.update.eq(update),
+            self.saturations.eq(adder_tree(m, counts)),
+        ]
+        return m
+
+    def _encode(
+        self, m: Module, encoder: Synapses, sweep: Sweep, inputs: Any, whole: Any, forward: Any
+    ) -> tuple[list[Any], list[Any]]:
+        """The latents, which hold for a token's length from `_latent_time`, and counts of what saturates."""
+        m.submodules.encoder = encoder
+        _drive(m, encoder, sweep, self.sink.token)
+        m.d.comb += [encoder.columns.eq(inputs), encoder.rows.eq(self._plasticity.steps)]
+        rule, first = self._rule, delay(m, sweep.first, encoder.latency)
+        exact = [
+            accumulate(m, total, first, self._chunks, 1 << rule.weight_fraction - 1).shift_right(rule.weight_fraction)
+            for total in encoder.sums
+        ]
+        latents = [register(m, saturate(z, rule.latent_bits), signed(rule.latent_bits), enable=whole) for z in exact]
+        clipped = count_flags(m, [overflows(z, rule.latent_bits) for z in exact], whole & forward)
+        return latents, [clipped, encoder.saturations]
+
+    def _peak(self, m: Module, sweep: Sweep) -> Any:
+        magnitudes = reduce(or_, (error[:-1] ^ error[-1].replicate(len(error) - 1) for error in self.sink.errors))
+        peak = Signal(len(magnitudes), reset_less=True)
+        higher = Mux(delay(m, sweep.first, LAG + 1), 0, peak) | register(m, magnitudes)
+        with m.If(delay_strobe(m, sweep.active & self.sink.token.probe, LAG + 1)):
+            m.d.sync += peak.eq(higher)
+        return peak
+
+    def _keep_errors(self, m: Module, probing: Any, wanted: Any) -> Any:
+        """Hold a probe's outgoing errors, and give chunk `wanted` of them LAG cycles later."""
+        writing, chunk = delay_strobe(m, probing, self._decoder.latency + 2), Signal(range(self._chunks))
+        with m.If(writing):
+            m.d.sync += chunk.eq(wrap_next(chunk, self._chunks))
+        return self._probed_errors(m, delay(m, wanted, LAG - 2), Write(chunk, self.source.errors, writing))
+
+    def _weigh_latents(self, m: Module, start: Any, token: Any, latents: list[Any]) -> None:
+        m.submodules.turns, m.submodules.share = turns, share = self._turns, self._share
+        m.d.comb += [
+            turns.start.eq(start),
+            turns.token.eq(token),
+            turns.latents.eq(Cat(latents)),
+            share.precisions.eq(self._plasticity.precisions),
+        ]
+        wiring.connect(m, turns.turn, self._plasticity.turn, share.turn)
+        wiring.connect(m, wiring.flipped(self.share_sink), share.sink)
+        wiring.connect(m, share.source, wiring.flipped(self.share_source))
+
+
+def _drive(m: Module, synapses: Synapses, sweep: Sweep, token: Any) -> None:
+    """Walk `synapses` through the tiles of a token's expert."""
+    m.d.comb += [
+        synapses.first.eq(sweep.first),
+        synapses.base.eq(token.base),
+        synapses.learn.eq(sweep.active & token.learn),
+        synapses.reset.eq(sweep.active & token.reset),
+    ]

@@ -1,0 +1,77 @@
+"""How the recogniser's stages talk to each other.
+
+Work moves down the chain as tokens. A token carries one vector, `lanes` features on each of `chunks` cycles, and
+never stalls. Every stage sees the tokens in the same order, which is what makes the core bit-exact.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from amaranth import signed
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import Out
+
+from prizma.fixed_point.formats import DITHER_BITS, ceil_div
+from prizma.fixed_point.tables import COARSE_LOG_FRACTION
+from prizma.spec.config import Config
+from prizma.spec.rule import MAX_PRECISION, OCTAVE, derive
+
+
+def chunks_of(config: Config) -> int:
+    return ceil_div(config.width, config.lanes)
+
+
+def token_layout(config: Config) -> data.StructLayout:
+    return data.StructLayout(
+        {
+            # At most one of these flags is set.
+            "bid": 1,  # measure a row
+            "probe": 1,  # run a waiting row through its expert; each stage keeps its latents and errors
+            "learn": 1,  # apply the update that the probe prepared
+            "reset": 1,  # give a recruit its first weights
+            **({"settle": 1} if config.settle_steps else {}),  # run a belief through its expert, for the errors alone
+            "expert": range(config.experts),
+            "base": range(config.experts * chunks_of(config)),  # expert * chunks
+        }
+    )
+
+
+def update_layout(config: Config) -> data.StructLayout:
+    """What the update of a labelled row needs besides the row."""
+    age_shift = range(derive(config).oldest_age.bit_length())
+    return data.StructLayout({"noise": signed(9 + COARSE_LOG_FRACTION), "age_shift": age_shift, "dither": DITHER_BITS})
+
+
+def link_signature(config: Config) -> wiring.Signature:
+    """`token` holds for `chunks` cycles after `start`, and `errors` follow it by LAG cycles.
+
+    `update` holds from before a probe's `start` until the next probe reaches the sender.
+    """
+    return wiring.Signature(
+        {
+            "start": Out(1),
+            "token": Out(token_layout(config)),
+            "errors": Out(data.ArrayLayout(signed(derive(config).error_bits), config.lanes)),
+            "update": Out(update_layout(config)),
+        }
+    )
+
+
+def share_layout(config: Config) -> data.StructLayout:
+    """What the latents so far add to a bid."""
+    rule = derive(config)
+    most_squares = rule.energy_floor + (rule.latents << 2 * rule.latent_bits - 2)
+    most_volume = rule.latents * ceil_div(MAX_PRECISION * OCTAVE, rule.features)
+    return data.StructLayout({"squares": range(most_squares + 1), "volume": range(most_volume + 1)})
+
+
+def share_signature(config: Config) -> wiring.Signature:
+    return wiring.Signature({"valid": Out(1), "sums": Out(share_layout(config))})
+
+
+class Window(NamedTuple):
+    """When a share is valid, counted from its token's first cycle on the link, and for how long it holds."""
+
+    time: int
+    holds: int

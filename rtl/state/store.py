@@ -1,0 +1,155 @@
+"""A memory that holds part of the learned state, with a side door for the host."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from operator import or_
+from typing import Any, NamedTuple
+
+import numpy as np
+from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+from numpy.typing import NDArray
+
+from prizma.fixed_point.formats import Format, ceil_log2
+from prizma.rtl.lib.memory import Ram, Write
+from prizma.rtl.lib.pipeline import delay, delay_strobe, register, shape_of
+from prizma.spec.state import SET_BY_HOST
+
+HOST_BITS = 32
+BLOCK_READ_LATENCY = 3
+WRITE_LATENCY = 2  # from a write to the first read that sees it
+PADDING = -1
+
+Places = NDArray[np.int64]
+MakeRam = Callable[[Sequence[int], int, int, Sequence[int]], Ram]
+_LANES_PER_GATE = 8
+
+
+class Field(NamedTuple):
+    """`places[address]` says which element of the flattened region lives there, or a row of them, one to a lane."""
+
+    places: Places
+    format: Format
+    first_words: NDArray[Any]  # the flattened region at power-up
+
+
+def host_request(address_bits: int) -> data.StructLayout:
+    return data.StructLayout({"read": 1, "write": 1, "address": address_bits, "data": HOST_BITS})
+
+
+class Store(wiring.Component):
+    """Words of one or more regions, side by side under one address.
+
+    A lane of PADDING stays zero. Reads take `latency` cycles: 3 suit block RAM, 1 a small table, and 0 make a
+    register. A word must not be read while its write is under way. A `distant` store has registers of its own
+    between it and the host. The owner of a `quiet` one holds `write_data` at zero between writes, which saves a
+    multiplexer.
+
+    Ports
+    -----
+    read_address, read_data
+    write, write_address, write_data
+    keep : the regions that a write leaves as they are.
+    host : the lane is in the low address bits. Use it only while the core is settled.
+    host_data : the word that the host read, `host_latency` cycles later, and otherwise zero.
+    """
+
+    read_address: Signal
+    read_data: Any
+    write: Signal
+    write_address: Signal
+    write_data: Any
+    keep: Any
+    host: Any
+    host_data: Signal
+
+    def __init__(
+        self, fields: dict[str, Field], latency: int, make_ram: MakeRam, *, distant: bool, quiet: bool
+    ) -> None:
+        self.places = {name: field.places for name, field in fields.items()}
+        self.latency, self._distant, self._quiet = latency, distant, quiet
+        self.set_by_host = fields.keys() <= SET_BY_HOST
+        self.depth = len(next(iter(self.places.values())))
+        self._names = [name for name, places in self.places.items() for _ in range(places.size // self.depth)]
+        self.lanes = [fields[name].format.bits for name in self._names]
+        self.lane_bits = ceil_log2(len(self.lanes))
+        self.address_bits = self.lane_bits + ceil_log2(self.depth)
+        # A register holds its word, so it can wait and answer along with the block RAMs.
+        self._answer_time = latency if latency or distant else BLOCK_READ_LATENCY
+        self.host_latency = self._answer_time + distant * (2 + (len(self.lanes) > _LANES_PER_GATE))
+        self._contents = _packed(list(fields.values()), self.depth)
+        self._ram = make_ram(self.lanes, self.depth, min(latency, 2), self._contents) if latency else None
+        word = data.StructLayout(
+            {
+                name: shape_of(word) if places.ndim == 1 else data.ArrayLayout(shape_of(word), places.shape[1])
+                for name, (places, word, _) in fields.items()
+            }
+        )
+        super().__init__(
+            {
+                "read_address": In(range(self.depth)),
+                "read_data": Out(word),
+                "write": In(1),
+                "write_address": In(range(self.depth)),
+                "write_data": In(word),
+                "keep": In(data.StructLayout(dict.fromkeys(fields, 1))),
+                "host": In(host_request(self.address_bits)),
+                "host_data": Out(max(self.lanes)),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        reading, writing = (delay_strobe(m, strobe, self._distant) for strobe in (self.host.read, self.host.write))
+        address, word = self.host.address, Mux(self.host.write, self.host.data[: max(self.lanes)], 0)
+        if self._distant:
+            # Each store's own strobes stop synthesis from merging these into registers that span the chip.
+            address, word = register(m, address, enable=self.host.read | self.host.write), register(m, word)
+        lane, row = address[: self.lane_bits], address[self.lane_bits :]
+
+        own = Value.cast(self.write_data) if self._quiet else Mux(writing, 0, Value.cast(self.write_data))
+        written = own | Cat(word[:bits] for bits in self.lanes)
+        enables = Cat((self.write & ~self.keep[name]) | (writing & (lane == at)) for at, name in enumerate(self._names))
+        if self._ram:
+            read_address = delay(m, Mux(reading, row, self.read_address), self.latency - self._ram.latency)
+            write_address = Mux(writing, row, self.write_address)
+            write = Write(*(delay(m, each, not self.set_by_host) for each in (write_address, written, enables)))
+            m.d.comb += self.read_data.eq(self._ram(m, read_address, write))
+        else:
+            held = Signal(len(written), init=sum(self._contents), reset_less=True)
+            m.d.comb += self.read_data.eq(held)
+            for enable, target, value in zip(enables, self._split(held), self._split(written), strict=True):
+                with m.If(enable):
+                    m.d.sync += target.eq(value)
+        m.d.comb += self.host_data.eq(self._answer(m, reading, lane))
+        return m
+
+    def _split(self, word: Any) -> list[Any]:
+        ends = np.cumsum(self.lanes).tolist()
+        return [word[end - bits : end] for end, bits in zip(ends, self.lanes, strict=True)]
+
+    def _answer(self, m: Module, reading: Any, lane: Any) -> Any:
+        early = max(0, self._answer_time - 1)
+        reading, lane = delay_strobe(m, reading, early), delay(m, lane, early)
+        chosen = delay(m, Cat(reading & (lane == at) for at in range(len(self.lanes))), self._answer_time - early)
+        words = [Mux(bit, word, 0) for bit, word in zip(chosen, self._split(Value.cast(self.read_data)), strict=True)]
+        if not self._distant:
+            return reduce(or_, words)
+        starts = range(0, len(words), _LANES_PER_GATE)
+        groups = [register(m, reduce(or_, words[at : at + _LANES_PER_GATE])) for at in starts]
+        return register(m, reduce(or_, groups)) if len(groups) > 1 else groups[0]
+
+
+def _packed(fields: list[Field], depth: int) -> list[int]:
+    """The word at each address at power-up, or nothing if all are zero."""
+    if not any(field.first_words.any() for field in fields):
+        return []
+    words, start = np.zeros(depth, object), 0
+    for places, word, first_words in fields:
+        for lane in np.where(places == PADDING, 0, first_words[places]).reshape(depth, -1).T:
+            words += (lane.astype(object) & (1 << word.bits) - 1) << start
+            start += word.bits
+    return list(words)
