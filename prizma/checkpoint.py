@@ -21,7 +21,8 @@ from prizma.spec.config import MAX_WEIGHTS, Config
 from prizma.spec.frames import Saturations
 from prizma.spec.rule import HeadAction, Role
 from prizma.spec.state import State, blank_state, fresh_state, regions
-from prizma.system.atomic import replacing
+from prizma.system import kinds
+from prizma.system.outputs import write
 
 FORMAT = 2
 _NEW_IN_FORMAT_2 = "head_anneal", "baseline", "modulator", "feedback"  # all empty for a config of format 1
@@ -67,11 +68,9 @@ class Checkpoint:
         return cls(config, state, scaling, classes, **rest)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """A file already at `path` is replaced only by a complete checkpoint."""
+        """Only a checkpoint at `path` is replaced, and only once the new one is complete."""
         try:
-            content = self.to_bytes()
-            with replacing(path) as file:
-                file.write(content)
+            write(path, kinds.CHECKPOINT, self.to_bytes())
         except (OSError, CheckpointError) as error:
             raise CheckpointError(f"{path}: not saved: {getattr(error, 'strerror', None) or error}") from None
 

@@ -29,6 +29,8 @@ from prizma.spec.frames import rewarded_label
 from prizma.spec.patterns import patterns
 from prizma.spec.rule import REWARD
 from prizma.spec.state import State, fresh_state
+from prizma.system import kinds
+from prizma.system.outputs import replacing
 from prizma.system.tools import last_lines
 
 PLAN, PROGRESS, OUTCOME = "plan.pickle", "progress.txt", "outcome.pickle"
@@ -114,7 +116,8 @@ def write_waveform(plan: Plan, row: int, path: Path, progress: Progress = int, e
         wave = Path(folder) / "wave.vcd"
         if not wave.exists():
             raise outcome if isinstance(outcome, Mismatch) else SimulationError(f"the run never reached row {row}")
-        shutil.move(wave, path)
+        with wave.open("rb") as traced, replacing(path, kinds.WAVEFORM) as file:
+            shutil.copyfileobj(traced, file)
 
 
 def run_cocotb(program: Path, top: str, module: str, folder: Path, **environment: str) -> None:

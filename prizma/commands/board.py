@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 
 from prizma.commands.common import Report, add_design_options, aligned, chosen_design
 from prizma.errors import ConfigError
+from prizma.system import kinds
+from prizma.system.outputs import check_output
 
 if TYPE_CHECKING:
     from prizma.checkpoint import Checkpoint
@@ -29,6 +31,8 @@ def run(arguments: argparse.Namespace) -> Report:
     from prizma.spec.rule import Role
 
     config, checkpoint = chosen_design(arguments)
+    if arguments.save:
+        check_output(arguments.save, kinds.CHECKPOINT)
     driver = open_board(arguments.port, config)
     if arguments.save:
         _snapshot(driver, checkpoint, arguments).save(arguments.save)

@@ -6,6 +6,9 @@ import argparse
 from pathlib import Path
 
 from prizma.commands.common import Report, add_design_options, aligned, chosen_design, progress, save_config
+from prizma.spec.config import CONFIG_FILE
+from prizma.system import kinds
+from prizma.system.outputs import check_folder, write
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,9 +24,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> Report:
     from prizma.export.bundle import bundle
-    from prizma.system.atomic import replacing
+    from prizma.export.names import check_top_name
 
     (config, checkpoint), folder = chosen_design(arguments), arguments.out
+    check_top_name(arguments.top)
+    outputs = {arguments.top + suffix: kind for suffix, kind in {"_built.toml": CONFIG_FILE, **kinds.EXPORTED}.items()}
+    check_folder(folder, outputs)
     with progress() as show:
         show("Writing Verilog")
         files = bundle(config, arguments.top, arguments.bus, checkpoint)
@@ -33,7 +39,6 @@ def run(arguments: argparse.Namespace) -> Report:
     }
     save_config(config, paths["config"], arguments)
     for role, file in files.items():
-        with replacing(paths[role]) as output:
-            output.write(file.text.encode())
+        write(paths[role], outputs[file.name], file.text.encode())
     figures = {"top": arguments.top, "bus": arguments.bus} | {role: str(path.resolve()) for role, path in paths.items()}
     return Report(figures, aligned(*((role.replace("_", " ").capitalize(), str(path)) for role, path in paths.items())))

@@ -41,12 +41,11 @@ def chosen_hints(arguments: argparse.Namespace) -> Hints:
 
 def _same_file(first: Path, second: Path) -> bool:
     if first.exists() and second.exists():
-        return first.samefile(second)
+        return first.is_file() and first.samefile(second)  # Outputs may share /dev/null or a terminal.
     return os.path.realpath(first) == os.path.realpath(second)
 
 
 def check_suffix(option: str, path: Path | None, *suffixes: str) -> None:
-    """Else a recording that follows the option by mistake would be written over."""
     if path and path.suffix.lower() not in suffixes:
         raise DataError(f"{option} needs the name of a {suffixes[0]} file to write, not {path}")
 

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import argparse
-import tempfile
 from pathlib import Path
 
 from prizma.commands.common import COMPILING, Report, aligned, chosen_config, names_a_preset, progress, within
-from prizma.errors import ConfigError, PrizmaError, unknown
+from prizma.errors import ConfigError, unknown
 
 _MOST_USUAL_WORKERS = 8  # each takes several hundred megabytes
 
@@ -44,7 +43,7 @@ def run(arguments: argparse.Namespace) -> Report:
     with progress() as show:
         show("Reading")
         data = datasets.from_folder(arguments.data) if arguments.data else []
-        _make_folder(arguments.out)
+        build.prepare(arguments.out, names)
         data += datasets.from_openml() if arguments.openml else []
         # A quick run is over before more processes would have paid for their start.
         workers = arguments.jobs or (1 if arguments.quick else min(cpu_count(), _MOST_USUAL_WORKERS))
@@ -54,12 +53,3 @@ def run(arguments: argparse.Namespace) -> Report:
         html, figures_json, plots = build.write(results, arguments.out.resolve())
     figures = {"html": str(html), "results": str(figures_json), "figures": [*map(str, plots)]}
     return Report(figures, aligned(("Page", str(html)), ("Results", str(figures_json))))
-
-
-def _make_folder(folder: Path) -> None:
-    """Before the experiments, so that a bad path fails at once."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise PrizmaError(f"{folder}: cannot write the report there: {error.strerror}") from None

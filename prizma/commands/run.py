@@ -29,7 +29,8 @@ from prizma.commands.inputs import (
     sized_config,
 )
 from prizma.errors import ConfigError, DataError
-from prizma.system.atomic import replacing
+from prizma.system import kinds
+from prizma.system.outputs import replacing
 
 if TYPE_CHECKING:
     from prizma.checkpoint import Checkpoint
@@ -71,8 +72,9 @@ def run(arguments: argparse.Namespace) -> Report:
         fixed = {"features": saved.config.features, "feature_names": saved.feature_names, "classes": saved.classes}
     with ExitStack() as stack:
         # Outputs are opened first, so that a bad path fails at once. They take their places only if all goes well.
-        paths = arguments.predictions, arguments.save, arguments.report
-        answers, checkpoint, html = (path and stack.enter_context(replacing(path)) for path in paths)
+        answers = arguments.predictions and stack.enter_context(replacing(arguments.predictions, kinds.PREDICTIONS))
+        checkpoint = arguments.save and stack.enter_context(replacing(arguments.save, kinds.CHECKPOINT))
+        html = arguments.report and stack.enter_context(replacing(arguments.report, kinds.PAGE))
         show = stack.enter_context(progress())
         show("Reading")
         recordings = stack.enter_context(

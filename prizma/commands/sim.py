@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from prizma.commands.common import Report, aligned, chosen_config, progress, within
+from prizma.system import kinds
+from prizma.system.outputs import check_output
 
 if TYPE_CHECKING:
     from prizma.sim.cosimulation import Outcome, Plan
@@ -51,6 +53,9 @@ def run(arguments: argparse.Namespace) -> Report:
     from prizma.sim.cosimulation import cosimulate, write_waveform
     from prizma.sim.scoreboard import Mismatch
 
+    path = Path(f"prizma-row-{arguments.wave}.vcd")
+    if arguments.wave is not None:
+        check_output(path, kinds.WAVEFORM)
     plan = _plan(arguments)
     with progress() as show:
         show("Building the core with Verilator, unless it is cached")
@@ -59,7 +64,6 @@ def run(arguments: argparse.Namespace) -> Report:
             show("Simulating", rows, plan.rows)
 
         if arguments.wave is not None:
-            path = Path(f"prizma-row-{arguments.wave}.vcd")
             write_waveform(plan, arguments.wave, path, show_rows)
             return Report({"waveform": str(path.resolve())}, f"Wrote {path}")
         try:

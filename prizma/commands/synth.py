@@ -21,6 +21,9 @@ from prizma.commands.common import (
     within,
 )
 from prizma.errors import ConfigError
+from prizma.spec.config import CONFIG_FILE
+from prizma.system import kinds
+from prizma.system.outputs import check_folder
 
 if TYPE_CHECKING:
     from prizma.rtl.core import Core
@@ -58,6 +61,8 @@ def run(arguments: argparse.Namespace) -> Report:
         return Report(figures, aligned(*lines, ("", "LUTs are estimated; the other figures are exact")))
 
     folder = arguments.out or Path("build", board.name if board else target.name)
+    outputs = {"prizma_built.toml": CONFIG_FILE, f"prizma{target.family.suffix}": kinds.BITSTREAM}
+    check_folder(folder, outputs | kinds.SYNTHESISED)
     core = core_for(config, target, checkpoint.state if checkpoint else None)
     expected = measure(core, target, bool(board))
     check_fit(expected, target)

@@ -29,7 +29,8 @@ from prizma.commands.inputs import (
 )
 from prizma.errors import ConfigError, unknown
 from prizma.spec.config import Config
-from prizma.system.atomic import replacing
+from prizma.system import kinds
+from prizma.system.outputs import check_output, replacing
 
 if TYPE_CHECKING:
     from prizma.recordings.gather import Recordings
@@ -73,7 +74,8 @@ def run(arguments: argparse.Namespace) -> Report:
     aim, paths, config = _aim(arguments), _outputs(arguments), chosen_config(arguments)
     with ExitStack() as stack:
         # Outputs are opened first, so that a bad path fails at once. They take their places only if all goes well.
-        toml, page = (stack.enter_context(replacing(paths[name])) for name in ("config", "html"))
+        toml = stack.enter_context(replacing(paths["config"], kinds.TUNED_CONFIG))
+        page = stack.enter_context(replacing(paths["html"], kinds.PAGE))
         show = stack.enter_context(progress())
         show("Reading")
         width = config.features if arguments.config else None
@@ -120,6 +122,7 @@ def _outputs(arguments: argparse.Namespace) -> dict[str, Path]:
     out, page = arguments.out, arguments.report or arguments.out.with_suffix(".html")
     trials = out.with_suffix(".trials")
     check_files(arguments, {"--out": out, "--report": page, "the record of trials": trials})
+    check_output(trials, kinds.TRIALS)
     return {"config": out, "html": page, "trials": trials}
 
 

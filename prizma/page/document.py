@@ -13,7 +13,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from prizma.page.drawing import as_svg, printable
-from prizma.system.atomic import replacing
+from prizma.system import kinds
+from prizma.system.outputs import write
 
 _STARTS_LIKE_A_NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?\d")
 
@@ -109,6 +110,4 @@ class Page:
         return printable(templates.get_template("page.html.jinja").render(page=self))
 
     def save(self, path: str | PathLike[str]) -> None:
-        content = self.html().encode()
-        with replacing(path) as file:
-            file.write(content)
+        write(path, kinds.PAGE, self.html().encode())

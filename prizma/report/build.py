@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import json
+import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from prizma.errors import PrizmaError
 from prizma.golden_model.streams import structured_permuted
 from prizma.page.document import Block, Notice, Page, Plot, Section
 from prizma.report.lab import Lab, Results
 from prizma.report.recipe import recipe
 from prizma.report.sections import comparison, controls, crossbar, mechanisms, peers, routing, word_lengths, workspace
 from prizma.report.trials import trial
-from prizma.system.atomic import replacing
+from prizma.system import kinds, outputs
+
+_PAGE, _RESULTS = "report.html", "results.json"
 
 
 class Experiment(Protocol):
@@ -46,6 +50,17 @@ class Written(NamedTuple):
     figures: list[Path]
 
 
+def prepare(folder: Path, names: Sequence[str]) -> None:
+    """Make sure that `write` will succeed for these sections, before they have taken their time."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise PrizmaError(f"{folder}: cannot write the report there: {error.strerror}") from None
+    plots = {f"{name}-[1-9]*.svg": kinds.PLOT for name in names}
+    outputs.check_folder(folder, {_PAGE: kinds.PAGE, _RESULTS: kinds.RESULTS} | plots)
+
+
 def measure(lab: Lab, names: Sequence[str], show: Callable[..., None]) -> Results:
     if "peers" in names:
         peers.check(lab)
@@ -63,14 +78,14 @@ def _show_part(show: Callable[..., None], title: str, part: str, done: int, tota
 
 
 def write(results: Results, folder: Path) -> Written:
-    written = Written(folder / "report.html", folder / "results.json", [])
+    written = Written(folder / _PAGE, folder / _RESULTS, [])
     text = json.dumps(results, allow_nan=False) + "\n"
-    _save(written.results, text.encode())
+    outputs.write(written.results, kinds.RESULTS, text.encode())
     shown = {name: SECTIONS[name].present(found) for name, found in json.loads(text)["sections"].items()}
     for name, blocks in shown.items():
         for at, plot in enumerate((block for block in blocks if isinstance(block, Plot)), 1):
             written.figures.append(folder / f"{name}-{at}.svg")
-            _save(written.figures[-1], plot.svg)
+            outputs.write(written.figures[-1], kinds.PLOT, plot.svg)
     sections = [Section(SECTIONS[name].TITLE, blocks) for name, blocks in shown.items()]
     if results["quick"]:
         warning = "This is a quick run, with few epochs and seeds and no tuning. Do not compare it with the paper."
@@ -83,8 +98,3 @@ def write(results: Results, folder: Path) -> Written:
     )
     Page("Prizma: accuracy report", subtitle, sections).save(written.html)
     return written
-
-
-def _save(path: Path, content: bytes) -> None:
-    with replacing(path) as file:
-        file.write(content)

@@ -14,6 +14,8 @@ import tomli_w
 from prizma.errors import ConfigError, unknown
 from prizma.fixed_point.formats import Rounding
 from prizma.spec.presets import preset_values
+from prizma.system.kinds import Kind
+from prizma.system.outputs import write
 
 MAX_WEIGHTS = 1 << 24
 LEAST_MEMORY_SHIFT = 4
@@ -245,10 +247,21 @@ class Config:
             raise ConfigError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
 
     def save(self, path: str | PathLike[str]) -> None:
-        Path(path).write_text(self.to_toml(), encoding="utf-8")
+        """Only a config at `path` is replaced, and only once the new one is complete."""
+        write(path, CONFIG_FILE, self.to_toml().encode())
 
 
-_KINDS: dict[str, tuple[type, type, str]] = {
+def _holds_a_config(content: bytes) -> bool:
+    """Judged by its keys, since people also write configs by hand."""
+    try:
+        keys = tomllib.loads(content.decode("utf-8-sig")).keys()
+    except ValueError:
+        return False
+    return bool(keys) and keys <= {"preset", *(spec.name for spec in fields(Config))}
+
+
+CONFIG_FILE = Kind("a Prizma config", _holds_a_config)
+_TYPES: dict[str, tuple[type, type, str]] = {
     "int": (numbers.Integral, int, "a whole number"),
     "float": (numbers.Real, float, "a number"),
     "bool": (bool, bool, "true or false"),
@@ -258,7 +271,7 @@ _KINDS: dict[str, tuple[type, type, str]] = {
 
 def _checked(name: str, value: Any, kind: Any, rules: Any) -> Any:
     """`value` as a plain Python value of the field's kind, if the field allows it."""
-    accepted, plain, description = _KINDS[kind]
+    accepted, plain, description = _TYPES[kind]
     if not isinstance(value, accepted) or isinstance(value, bool) != (kind == "bool"):
         raise ConfigError(f"{name} must be {description}, not {value!r}")
     value = value.lower() if isinstance(value, str) else plain(value)

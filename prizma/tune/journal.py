@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from prizma.errors import PrizmaError
+from prizma.system import kinds
+from prizma.system.outputs import check_output
 
 _FIRST_LINE = b"prizma trials 1\n"
 
@@ -32,16 +34,15 @@ class Journal:
     @classmethod
     @contextmanager
     def open(cls, path: Path) -> Iterator[Journal]:
+        check_output(path, kinds.TRIALS)
         try:
             file = path.open("a+b")
         except OSError as error:
             raise PrizmaError(f"{path}: cannot keep the trials in it: {error.strerror}") from None
         with file:
             file.seek(0)
-            if not (start := file.readline(len(_FIRST_LINE))):
+            if not file.readline():
                 file.write(_FIRST_LINE)
-            elif start != _FIRST_LINE:
-                raise PrizmaError(f"{path} is not a record of trials: move it, or choose another --out")
             yield cls(file)
 
     def find(self, subject: str) -> list[Any] | None:

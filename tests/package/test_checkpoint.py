@@ -244,11 +244,11 @@ def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):
     def fail(_):
         raise OSError(28, "No space left on device")
 
-    (path := tmp_path / "old").write_text("old")
+    (path := tmp_path / "old").write_bytes(CONTENT)
     monkeypatch.setattr(os, "fsync", fail)
     with pytest.raises(PrizmaError, match="old: not saved: No space"):
         Checkpoint.load(FIXTURE).save(path)
-    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [CONTENT]
 
 
 def test_the_format_needs_neither_scikit_learn_nor_numba():

@@ -215,7 +215,7 @@ def test_what_cannot_be_done_is_refused_and_nothing_is_lost(prizma, folder, opti
     write_table(folder / "few.csv", X[:20], Y[:20])
     write_table(folder / "same.csv", X, Y * 0)
     for name in "notes.trials", "tuned.toml":
-        (folder / name).write_text("mine")
+        (folder / name).write_text("# The smallest design that `prizma tune` found earlier")
     before = {path: path.read_bytes() for path in folder.iterdir()}
     assert message in prizma(f"tune {options} --jobs 1", fails=True)
     assert {path: path.read_bytes() for path in folder.iterdir() if path.name != "tuned.trials"} == before
