@@ -29,6 +29,7 @@ from prizma.rtl.state.port import StatePort
 from prizma.rtl.vendor.primitives import PORTABLE, Primitives
 from prizma.spec.config import Config
 from prizma.spec.frames import Saturations, beat_fields, result_fields
+from prizma.spec.layout import stages
 from prizma.spec.state import COUNTER, State, fresh_state
 
 _SETTLE_CYCLES = 32  # for the last writes and saturation counts, which trail their tokens
@@ -65,12 +66,12 @@ class Core(wiring.Component):
         """The core powers up with `state`, or else with `fresh_state`."""
         self.config = config
         self.parts = parts = Parts(config, primitives, state or fresh_state(config))
-        self.state_map = parts.state
+        self.state_map = parts.state_map
         self.front_end, self._centring = FrontEnd(config, parts), Centring(config, parts)
         self._stages: list[ErrorNeurons] = []
-        for first in range(0, config.latents, config.stage_latents):
+        for stage in range(len(stages(config))):
             earlier = self._stages[-1].window if self._stages else None
-            self._stages.append(ErrorNeurons(config, parts, slice(first, first + config.stage_latents), earlier))
+            self._stages.append(ErrorNeurons(config, parts, stage, earlier))
         self._energy = Energy(config, parts, self._stages[-1].window)
         self._detector = detector = PhaseDetector(config, parts)
         self._gate = Gate(config, parts, detector.experts, detector.groups)
@@ -82,7 +83,7 @@ class Core(wiring.Component):
         self.head = Head(config, parts) if config.hidden else None
         self._tickets = Queue(parts, ticket_layout(config), rows_in_flight(config))
         self._results = Queue(parts, struct_of(result_fields(config)), rows_in_flight(config))
-        self._state_port = StatePort(parts.state, inferred=not primitives.block_shapes)
+        self._state_port = StatePort(parts)
         parts.spill_multipliers()
         self.routing_latency = chain + self._energy.latency + Gate.latency + detector.latency
         self.state_latency = self._state_port.latency

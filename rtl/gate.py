@@ -47,7 +47,7 @@ def contest_layout(config: Config, experts: Store, groups: Store) -> data.Struct
     }
     return data.StructLayout(
         {
-            "group": range(groups.depth),
+            "group": range(groups.layout.depth),
             "group_record": groups.read_data.shape(),
             "has_winner": 1,
             "winner": data.StructLayout(winner),
@@ -86,8 +86,8 @@ class Gate(wiring.Component):
 
     def __init__(self, config: Config, parts: Parts, experts: Store, groups: Store) -> None:
         self._rule, self._experts, self._groups = derive(config), experts, groups
-        self._absences = parts.state.table("absence") if self._rule.group_size > 1 else None
-        self._settings = parts.state.registers("novelty_margin")
+        self._absences = parts.store("absences", latency=1) if self._rule.group_size > 1 else None
+        self._settings = parts.store("gate_settings", latency=0)
         self._jitters = patterns(config).jitter.tolist() if config.gate_temperature else None
         self._holds = chunks_of(config)
         self._ticket_holds = min(self._holds, _LONGEST_HOLD)

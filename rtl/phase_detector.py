@@ -58,9 +58,9 @@ class PhaseDetector(wiring.Component):
 
     def __init__(self, config: Config, parts: Parts) -> None:
         self._rule = derive(config)
-        self.experts = parts.state.table("role", "age", "level", "spread")
-        self.groups = parts.state.table("alarm", "balance", "settled", "last_winner")
-        self._settings = parts.state.registers("alarm_threshold", "alarm_slack", "mastery_rows", "memory_shift")
+        self.experts = parts.store("experts", latency=1)
+        self.groups = parts.store("groups", latency=1)
+        self._settings = parts.store("detector_settings", latency=0)
         self._job_holds, self._shortest_row = job_holds(config), config.experts * chunks_of(config)
         names = "pending_expert", "pending_age", "pending_noise"
         super().__init__(

@@ -29,7 +29,7 @@ from prizma.rtl.lib.row_queue import RowQueue, chunk_signature
 from prizma.rtl.lib.synapses import LAG, pause_after_update
 from prizma.rtl.recogniser.link import chunks_of, link_signature, update_layout
 from prizma.rtl.records import context_fields, context_port, ticket_layout
-from prizma.rtl.state.store import WRITE_LATENCY
+from prizma.rtl.state.store import BLOCK_READ_LATENCY, WRITE_LATENCY
 from prizma.spec.config import Config
 from prizma.spec.frames import label_format
 from prizma.spec.rule import derive
@@ -71,9 +71,9 @@ class Sequencer(wiring.Component):
         self._pause = max(pause_after_update(chunks), gate_recovery - self._gap - 2 * chunks)
         self.cycles_per_learned_row = bidding + 2 * chunks + self._gap + self._pause
         self.last_bid_time, self.release_time = bidding + 2, bidding + chunks + 1
-        self._cursor, self._generator = parts.state.registers("cursor"), parts.state.registers("generator")
-        self._updates = parts.state.table("pending_expert", "pending_age", "pending_noise")
-        self._old_rows = parts.state.rows("pending_row", config.lanes)
+        self._cursor, self._generator = parts.store("cursor", latency=0), parts.store("generator", latency=0)
+        self._updates = parts.store("pending_updates", latency=1)
+        self._old_rows = parts.store("pending_rows", BLOCK_READ_LATENCY)
         self._new_rows = RowQueue(parts, input_chunk(config), chunks, ROW_SLOTS)
         arrival = data.StructLayout({**context_fields(config), "labelled": 1, "label": range(config.classes)})
         self._arrivals = Queue(parts, arrival, ROW_SLOTS)

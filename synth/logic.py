@@ -38,7 +38,7 @@ def measures(core: Core) -> dict[str, int]:
     return {
         "fixed": 1,
         "operand bits": sum(each.left_bits + each.right_bits for each in parts.multipliers),
-        "power bits": sum(sum(store.lanes) for store in parts.state.stores if "power" in store.places),
+        "power bits": sum(sum(store.lanes) for store in parts.stores.values() if "power" in store.layout.places),
         "lane bits": config.lanes * rule.error_bits * (2 + ceil_div(config.latents, config.stage_latents)),
         "logic products": sum(each.left_bits * each.right_bits for each in parts.multipliers if each.in_logic),
         "small RAM bits": sum(sum(ram.lanes) * ceil_div(ram.depth, 16) for ram in small_rams),

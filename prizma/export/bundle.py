@@ -17,11 +17,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from prizma.checkpoint import Checkpoint
 from prizma.export.names import c_string, check_top_name
 from prizma.rtl.core import Core
-from prizma.rtl.interface.address_map import AddressMap
 from prizma.rtl.interface.top import Top
 from prizma.rtl.timing import timing
 from prizma.rtl.verilog import to_verilog
 from prizma.spec import rule
+from prizma.spec.address_map import AddressMap
 from prizma.spec.config import Config
 from prizma.spec.frames import ANSWER, NO_LABEL, RAW, REWARDED, Fault, row_words
 from prizma.spec.patterns import patterns

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prizma.errors import ConfigError, LinkError, unknown
-from prizma.rtl.interface.address_map import address_map
+from prizma.spec.address_map import address_map
 from prizma.spec.config import Config
 from prizma.spec.frames import (
     RESULT,

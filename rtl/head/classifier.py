@@ -73,7 +73,6 @@ class Head(wiring.Component):
         self.feedback_cycles = COMMAND_TIME - 1 + feedback.cycles if feedback else 0
         hidden = LayerShape(
             "hidden",
-            "head_row",
             units,
             config.lanes,
             rule.hidden_update_shift,
@@ -83,11 +82,9 @@ class Head(wiring.Component):
             job_lag=Tanh.latency,
             lead=COMMAND_TIME - 3 + feedback.latency if feedback else 0,
         )
-        output = LayerShape(
-            "output", "head_activity", 1, units, rule.output_update_shift, 0, two_bands=True, step=step_shape(config)
-        )
+        output = LayerShape("output", 1, units, rule.output_update_shift, 0, two_bands=True, step=step_shape(config))
         self.hidden, self.output = HeadLayer(config, parts, hidden), HeadLayer(config, parts, output)
-        self._slopes = parts.state.rows("head_slope", units, latency=1)
+        self._slopes = parts.store("slopes", latency=1)
         logit_bits = len(self.output.sums[0]) - rule.logit_shift
         self.verdict = HeadVerdict(config, parts, logit_bits, self.output.decision.shape())
         self._tanhs = [Tanh(parts) for _ in range(units)]

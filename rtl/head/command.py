@@ -9,19 +9,9 @@ from amaranth.lib import data
 
 from prizma.rtl.lib.pipeline import record, register, shape_of
 from prizma.spec.config import Config
-from prizma.spec.rule import ERROR_FRACTION, MAX_ANNEAL, REINFORCE_SHIFT, HeadAction, derive
+from prizma.spec.layout import state_map
+from prizma.spec.rule import ERROR_FRACTION, MAX_ANNEAL, REINFORCE_SHIFT, HeadAction
 from prizma.spec.state import regions
-
-
-def command_regions(config: Config) -> list[str]:
-    return [
-        "head_action",
-        "head_expert",
-        "head_label",
-        "head_rival",
-        "head_step",
-        *["head_anneal"] * derive(config).traces,
-    ]
 
 
 def step_shape(config: Config) -> Shape:
@@ -30,7 +20,8 @@ def step_shape(config: Config) -> Shape:
 
 def command_layout(config: Config) -> data.StructLayout:
     """An update that is about to be applied. With traces, its step has taken its credit and so has a sign."""
-    fields = {name: shape_of(regions(config)[name].format) for name in command_regions(config)}
+    stored = state_map(config).stores["hidden_commands"].places
+    fields = {name: shape_of(regions(config)[name].format) for name in stored}
     return data.StructLayout(fields | ({"head_step": step_shape(config)} if config.trace_decay else {}))
 
 

@@ -21,6 +21,7 @@ from prizma.rtl.lib.parts import Parts
 from prizma.rtl.lib.pipeline import Sweep, after, delay, delay_strobe, register, times
 from prizma.rtl.lib.queues import DelayLine
 from prizma.rtl.lib.synapses import LAG, Synapses, pause_after_update
+from prizma.rtl.state.store import BLOCK_READ_LATENCY
 from prizma.spec.config import Config
 from prizma.spec.patterns import patterns
 from prizma.spec.rule import LEARNED_STEP_BITS, HeadAction, derive
@@ -55,12 +56,11 @@ class Feedback(wiring.Component):
     def __init__(self, config: Config, parts: Parts, command: data.Layout) -> None:
         self._config, self._rule, units = config, derive(config), config.head_lanes
         self._bands = bands = ceil_div(config.hidden, units)
-        self._activity = parts.state.rows("head_activity", units)
+        self._activity = parts.store("feedback_inputs", BLOCK_READ_LATENCY)
         activity = self._activity.read_data.head_activity.shape()
         self._synapses = synapses = Synapses(
             parts,
             "feedback",
-            parts.state.elements("feedback"),
             patterns(config).output,
             rows=data.ArrayLayout(step_shape(config), 1),
             columns=activity,

@@ -11,7 +11,7 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from prizma.fixed_point.formats import ceil_div
-from prizma.rtl.head.command import as_applied, command_layout, command_regions, learns
+from prizma.rtl.head.command import as_applied, command_layout, learns
 from prizma.rtl.lib.parts import Parts
 from prizma.rtl.lib.pipeline import (
     Sweep,
@@ -27,7 +27,7 @@ from prizma.rtl.lib.pipeline import (
 from prizma.rtl.lib.queues import tally
 from prizma.rtl.lib.synapses import DITHER_LAG, LAG, Synapses, pause_after_update
 from prizma.rtl.records import job_layout
-from prizma.rtl.state.store import WRITE_LATENCY
+from prizma.rtl.state.store import BLOCK_READ_LATENCY, WRITE_LATENCY
 from prizma.spec.config import Config
 from prizma.spec.patterns import patterns
 from prizma.spec.rule import HeadAction, derive
@@ -38,8 +38,7 @@ COMMAND_TIME = 3  # from `prepare` until the `command` port is whole
 
 @dataclass(frozen=True)
 class LayerShape:
-    weights: str  # the names of two regions
-    old_inputs: str
+    name: str  # of its weights, and the start of its stores' names
     units: int  # outputs that are computed side by side; each such group is a band
     lanes: int
     update_shift: int
@@ -88,18 +87,16 @@ class HeadLayer(wiring.Component):
 
     def __init__(self, config: Config, parts: Parts, shape: LayerShape) -> None:
         self._config, self._shape = config, shape
-        self._old_inputs = parts.state.rows(shape.old_inputs, shape.lanes)
+        self._old_inputs = parts.store(f"{shape.name}_inputs", BLOCK_READ_LATENCY)
         # Each layer reads the commands at its own time, so each has a copy.
-        self._commands = parts.state.table(*command_regions(config))
-        elements, command = parts.state.elements(shape.weights), self._commands.read_data
-        self.bands, self.chunks = ceil_div(elements.shape[1], shape.units), ceil_div(elements.shape[2], shape.lanes)
-        inputs = self._old_inputs.read_data[shape.old_inputs].shape()
+        self._commands = parts.store(f"{shape.name}_commands", latency=1)
+        pattern, command = getattr(patterns(config), shape.name), self._commands.read_data
+        self.bands, self.chunks = ceil_div(pattern.shape[0], shape.units), ceil_div(pattern.shape[1], shape.lanes)
+        (inputs,) = self._old_inputs.read_data.shape().members.values()
         steps = data.ArrayLayout(shape.step, shape.units)
-        pattern = getattr(patterns(config), shape.weights)
         self._synapses = Synapses(
             parts,
-            shape.weights,
-            elements,
+            shape.name,
             pattern,
             rows=steps,
             columns=inputs,

@@ -32,8 +32,8 @@ class Neuromodulator(wiring.Component):
 
     def __init__(self, config: Config, parts: Parts) -> None:
         self._weights = patterns(config).trace[::-1].tolist()
-        self._baseline = parts.state.registers("baseline")
-        self._recent = parts.state.store(0, modulator=parts.state.elements("modulator")[None])
+        self._baseline = parts.store("baseline", latency=0)
+        self._recent = parts.store("modulators", latency=0)
         self.latency = 5 + ceil_log2(sum(map(bool, self._weights)))
         job = job_layout(config)
         super().__init__({"valid": In(1), "job": In(job), "credited": Out(1), "credited_job": Out(job)})

@@ -50,8 +50,8 @@ class HeadVerdict(wiring.Component):
 
     def __init__(self, config: Config, parts: Parts, logit_bits: int, command: data.Layout) -> None:
         self._rule, job = derive(config), job_layout(config)
-        self._heads = parts.state.table("head_age", "conflict")
-        self._settings, self._tanh = parts.state.registers("conflict_limit", "head_rate_shift"), Tanh(parts)
+        self._heads = parts.store("heads", latency=1)
+        self._settings, self._tanh = parts.store("head_settings", latency=0), Tanh(parts)
         super().__init__(
             {
                 "valid": In(1),

@@ -55,8 +55,8 @@ class FrontEnd(wiring.Component):
 
     def __init__(self, config: Config, parts: Parts) -> None:
         self._config, self._rule = config, derive(config)
-        self._gains = parts.state.table("gain")
-        self._settings = parts.state.table("offset", *["curved"] * self._rule.curves)
+        self._gains = parts.store("gains", latency=1)
+        self._settings = parts.store("offsets", latency=1)
         self._multiply = parts.multiplier(RAW.bits, RAW.bits)
         self._root = Root(parts) if self._rule.curves else None
         self._exact_time = 1 + MULTIPLY_LATENCY + 1 + (Root.latency + 2) * self._rule.curves

@@ -28,7 +28,7 @@ class AxiLite(wiring.Component):
     bus: Any
 
     def __init__(self, parts: Parts, address_bits: int) -> None:
-        self._outstanding = _MOST_OUTSTANDING if parts.state.distant else 1
+        self._outstanding = _MOST_OUTSTANDING if parts.distant else 1
         self._reads, self._writes = (Queue(parts, bits, self._outstanding) for bits in (REGISTER_BITS + 1, 1))
         address = address_bits + _BYTE_BITS
         given = {"aw": {"addr": address, "prot": 3}, "w": {"data": REGISTER_BITS, "strb": REGISTER_BYTES}}

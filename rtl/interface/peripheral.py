@@ -10,11 +10,11 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from prizma.rtl.core import Core
-from prizma.rtl.interface.address_map import AddressMap
 from prizma.rtl.interface.control import Control
 from prizma.rtl.interface.framer import ANSWER_LAYOUT, Framer
 from prizma.rtl.interface.ports import ANSWERS, FRAMES, bus_signature
 from prizma.rtl.lib.pipeline import count_events, delay_strobe, register
+from prizma.spec.address_map import address_map
 from prizma.spec.frames import Fault, Saturations
 from prizma.spec.registers import IDENTITY, REGISTER_BITS
 
@@ -41,7 +41,7 @@ class Peripheral(wiring.Component):
     damaged: Signal
 
     def __init__(self, core: Core) -> None:
-        self.core, self.address_map = core, AddressMap(core)
+        self.core, self.address_map = core, address_map(core.config)
         self._framer = Framer(core.config, core.parts)
         self._control = Control(self.address_map.bits - 1, core.state_latency)
         super().__init__(

@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 """Hands out memories and multipliers as a design is constructed, so that they can be counted before it is built."""
 
 from __future__ import annotations
@@ -6,13 +7,15 @@ from collections.abc import Sequence
 
 from prizma.rtl.lib.memory import Ram, SinglePortRam
 from prizma.rtl.lib.multiplier import Multiplier
-from prizma.rtl.state.map import StateMap
+from prizma.rtl.state.store import Field, Store
 from prizma.rtl.vendor.primitives import SINGLE_PORT_DEPTH, Primitives
 from prizma.spec.config import Config
-from prizma.spec.state import State
+from prizma.spec.layout import state_map
+from prizma.spec.state import State, regions
 
 _WIDEST_IN_LOGIC = 150  # the product of the operands' widths, past which logic would set the clock
 _BLOCKS_FOR_EACH_IN_LOGIC = 8
+_MOST_SYNAPSES_NEARBY = 4  # lanes of them: such a core is small enough for a host's request to cross in a cycle
 
 
 def most_multipliers(primitives: Primitives) -> int:
@@ -20,13 +23,26 @@ def most_multipliers(primitives: Primitives) -> int:
 
 
 class Parts:
-    """`state` hands out the memories that hold the learned state, which start from `first_state`."""
+    """The `stores` hold the learned state, and power up with `first_state`."""
 
     def __init__(self, config: Config, primitives: Primitives, first_state: State) -> None:
         self.primitives = primitives
         self.rams: list[Ram] = []
         self.multipliers: list[Multiplier] = []
-        self.state = StateMap(config, first_state, self.ram)
+        self.stores: dict[str, Store] = {}
+        self.state_map, self._regions, self._first_state = state_map(config), regions(config), first_state
+        synapses = (config.latents + config.head_lanes * bool(config.hidden)) * config.lanes
+        self.distant = synapses > _MOST_SYNAPSES_NEARBY
+
+    def store(self, name: str, latency: int, *, quiet: bool = False) -> Store:
+        """The store that has this name in `prizma.spec.layout`."""
+        layout = self.state_map.stores[name]
+        fields = {
+            region: Field(places, self._regions[region].format, getattr(self._first_state, region).ravel())
+            for region, places in layout.places.items()
+        }
+        self.stores[name] = Store(layout, fields, latency, self.ram, distant=self.distant, quiet=quiet)
+        return self.stores[name]
 
     def ram(self, lanes: Sequence[int], depth: int, latency: int, contents: Sequence[int] = ()) -> Ram:
         self.rams.append(Ram(self.primitives, lanes, depth, latency, contents))

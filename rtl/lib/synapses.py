@@ -22,8 +22,8 @@ from prizma.rtl.lib.arithmetic import overflows, scale_dither
 from prizma.rtl.lib.multiplier import MULTIPLY_LATENCY
 from prizma.rtl.lib.parts import Parts
 from prizma.rtl.lib.pipeline import adder_tree, count_flags, count_from, delay_strobe, later, look_up, register
-from prizma.rtl.state.map import tiled
-from prizma.rtl.state.store import BLOCK_READ_LATENCY, PADDING, WRITE_LATENCY, Places
+from prizma.rtl.state.store import BLOCK_READ_LATENCY, WRITE_LATENCY
+from prizma.spec.layout import PADDING, tiled
 
 LAG = BLOCK_READ_LATENCY  # operands follow their tile's cycle by this many
 DITHER_LAG = LAG + MULTIPLY_LATENCY
@@ -39,7 +39,7 @@ def pause_after_update(cycles_until_reuse: int) -> int:
 class Synapses(wiring.Component):
     """Walks through runs of `run` tiles, one tile on each cycle, with no stalls.
 
-    `elements` are the region's places, as (expert, row, column), and `pattern` is one expert's first weights.
+    `store` names the store of the weights, and `pattern` is one expert's first weights.
     Outside updates, the operand that meets the weights has `signal_bits` bits.
 
     Ports
@@ -66,8 +66,7 @@ class Synapses(wiring.Component):
     def __init__(
         self,
         parts: Parts,
-        name: str,
-        elements: Places,
+        store: str,
         pattern: NDArray[np.int32],
         *,
         rows: data.ArrayLayout,
@@ -77,9 +76,9 @@ class Synapses(wiring.Component):
         signal_bits: int,
         scatter: bool = False,
     ) -> None:
-        self._name, self._run, self._shift, self._scatter = name, run, shift, scatter
-        tiles = tiled(elements, rows.length, columns.length)
-        self._store = parts.state.store(BLOCK_READ_LATENCY, quiet=True, **{name: tiles})
+        self._run, self._shift, self._scatter = run, shift, scatter
+        self._store = parts.store(store, BLOCK_READ_LATENCY, quiet=True)
+        (self._region,) = self._store.layout.places
         places = tiled(np.arange(pattern.size).reshape(1, *pattern.shape), rows.length, columns.length)
         self._pattern = np.where(places == PADDING, 0, pattern.ravel()[places])
         self._bits = self._store.lanes[0]
@@ -91,7 +90,7 @@ class Synapses(wiring.Component):
         super().__init__(
             {
                 "first": In(1),
-                "base": In(range(self._store.depth)),
+                "base": In(range(self._store.layout.depth)),
                 "pattern_base": In(range(len(self._pattern))),
                 "learn": In(1),
                 "reset": In(1),
@@ -106,7 +105,7 @@ class Synapses(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.store = store = self._store
-        weights, width = store.read_data[self._name], len(self.columns)
+        weights, width = store.read_data[self._region], len(self.columns)
         late = self._start(m, self.first & self.learn, self.base, MULTIPLY_LATENCY)
         m.d.comb += [
             store.read_address.eq(count_from(m, len(self.base), (self.first & ~self.learn, self.base), late)),
@@ -139,7 +138,7 @@ class Synapses(wiring.Component):
         """Saturation, a reset and rest all force a word, so that each bit costs a single LUT."""
         learned, resetting = delay_strobe(m, self.learn, _WRITE_TIME), delay_strobe(m, self.reset, _WRITE_TIME)
         clipped = [overflows(value, self._bits) for value in exact]
-        words = zip(self._store.write_data[self._name], exact, clipped, self._first_weights(m), strict=True)
+        words = zip(self._store.write_data[self._region], exact, clipped, self._first_weights(m), strict=True)
         for target, value, overflowed, first in words:
             limit = Cat((~value[-1]).replicate(self._bits - 1), value[-1])
             m.d.comb += target.eq(Mux(overflowed | ~learned, Mux(learned, limit, first), value))

@@ -17,7 +17,6 @@ from prizma.rtl.lib.parts import Parts
 from prizma.rtl.lib.pipeline import Sweep, count_from, delay, delay_strobe, follow, later, register
 from prizma.rtl.lib.synapses import LAG
 from prizma.rtl.recogniser.link import chunks_of, link_signature
-from prizma.rtl.state.map import in_lanes
 from prizma.rtl.state.store import BLOCK_READ_LATENCY
 from prizma.spec.config import Config
 from prizma.spec.rule import derive
@@ -33,8 +32,7 @@ class Centring(wiring.Component):
 
     def __init__(self, config: Config, parts: Parts) -> None:
         self._config = config
-        places = in_lanes(parts.state.elements("mean"), 1, config.lanes).reshape(-1, config.lanes)
-        self._means = parts.state.store(BLOCK_READ_LATENCY, mean=places)
+        self._means = parts.store("means", BLOCK_READ_LATENCY)
         super().__init__({"sink": In(link_signature(config)), "source": Out(link_signature(config))})
 
     def elaborate(self, platform: Any) -> Module:

@@ -37,14 +37,15 @@ from prizma.rtl.recogniser.link import Window, chunks_of, link_signature, share_
 from prizma.rtl.recogniser.plasticity import Plasticity
 from prizma.rtl.recogniser.turns import Turns
 from prizma.spec.config import Config
+from prizma.spec.layout import stages
 from prizma.spec.patterns import patterns
 from prizma.spec.rule import derive
 
 
 class ErrorNeurons(wiring.Component):
-    """The latents `units` of every expert.
+    """The latents of one `stage`, of every expert.
 
-    Times below count from a token's first cycle at `sink`. It leaves `source` after chunks + 5 + log2(units)
+    Times below count from a token's first cycle at `sink`. It leaves `source` after chunks + 5 + log2(latents)
     cycles, and 2 + log2(lanes) more with a learned encoder. An update must follow its probe by `probe_distance`.
     A bid's share comes in during the window `earlier`, and goes out during `window`.
     """
@@ -55,20 +56,19 @@ class ErrorNeurons(wiring.Component):
     share_source: Any
     saturations: Signal
 
-    def __init__(self, config: Config, parts: Parts, units: slice, earlier: Window | None) -> None:
+    def __init__(self, config: Config, parts: Parts, stage: int, earlier: Window | None) -> None:
         self._config, self._rule, self._chunks = config, derive(config), chunks_of(config)
-        self._first_unit: int = units.start
-        count, rule = len(range(config.latents)[units]), self._rule
+        latents, rule = stages(config)[stage], self._rule
+        self._first_latent, count = latents.start, len(latents)
         self._turns = Turns(config, parts, count)
-        self._plasticity = Plasticity(config, parts, units, self._turns.rota)
+        self._plasticity = Plasticity(config, parts, stage, self._turns.rota)
         errors = data.ArrayLayout(signed(rule.error_bits), config.lanes)
 
         def synapses(name: str, row_bits: int, signal_bits: int) -> Synapses:
             return Synapses(
                 parts,
-                name,
-                parts.state.elements(name)[:, units],
-                getattr(patterns(config), name)[units],
+                f"{name}_{stage}",
+                getattr(patterns(config), name)[latents],
                 rows=data.ArrayLayout(signed(row_bits), count),
                 columns=errors,
                 run=self._chunks,
@@ -117,7 +117,7 @@ class ErrorNeurons(wiring.Component):
             latents, counts = self._encode(m, self._encoder, sweep, inputs, whole, delay(m, forward, LAG - 1))
             m.d.comb += self._encoder.dither.eq(update.dither)
         else:
-            chunk, lane = divmod(self._first_unit, self._config.lanes)
+            chunk, lane = divmod(self._first_latent, self._config.lanes)
             chosen = register(m, sink.errors[lane], enable=delay(m, sweep.index == chunk, LAG))
             latents, counts = [register(m, chosen, enable=whole)], []
 

@@ -43,11 +43,10 @@ class Plasticity(wiring.Component):
     steps: Any
     saturations: Signal
 
-    def __init__(self, config: Config, parts: Parts, units: slice, rota: Rota) -> None:
+    def __init__(self, config: Config, parts: Parts, stage: int, rota: Rota) -> None:
         self._rule, self._rota = derive(config), rota
-        self._powers, self._precisions = (
-            parts.state.rows(name, rota.seats, 1, units) for name in ("power", "precision")
-        )
+        self._powers = parts.store(f"powers_{stage}", latency=1)
+        self._precisions = parts.store(f"precisions_{stage}", latency=1)
         self.latency = rota.last_time + _STEP_TIME + 1
         super().__init__(
             {

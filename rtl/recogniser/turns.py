@@ -8,12 +8,13 @@ from amaranth import Array, Cat, Module, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from prizma.fixed_point.formats import ceil_div, ceil_log2
+from prizma.fixed_point.formats import ceil_log2
 from prizma.rtl.lib.multiplier import MULTIPLY_LATENCY
 from prizma.rtl.lib.parts import Parts
 from prizma.rtl.lib.pipeline import Sweep, register
 from prizma.rtl.recogniser.link import chunks_of, token_layout
 from prizma.spec.config import Config
+from prizma.spec.layout import latent_units
 from prizma.spec.rule import derive
 
 LATENT_TIME = 1
@@ -29,8 +30,8 @@ class Rota(NamedTuple):
     pace: int  # cycles in a turn, a power of two
 
     @classmethod
-    def of(cls, latents: int, chunks: int) -> Rota:
-        seats = next(seats for seats in range(ceil_div(latents, chunks), latents + 1) if latents % seats == 0)
+    def of(cls, config: Config, latents: int) -> Rota:
+        seats, chunks = latent_units(config, latents), chunks_of(config)
         turns = latents // seats
         return cls(seats, turns, min(_SLOWEST_PACE, 1 << (chunks // turns).bit_length() - 1))
 
@@ -63,7 +64,7 @@ class Turns(wiring.Component):
     turn: Any
 
     def __init__(self, config: Config, parts: Parts, count: int) -> None:
-        self.rota, bits = Rota.of(count, chunks_of(config)), derive(config).latent_bits
+        self.rota, bits = Rota.of(config, count), derive(config).latent_bits
         self._multipliers = [parts.multiplier(bits, bits) for _ in range(self.rota.seats)]
         super().__init__(
             {

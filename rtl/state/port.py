@@ -13,8 +13,8 @@ from amaranth.lib.wiring import In, Out
 
 from prizma.fixed_point.formats import ceil_div
 from prizma.rtl.lib.arithmetic import at_least
+from prizma.rtl.lib.parts import Parts
 from prizma.rtl.lib.pipeline import delay, delay_strobe, register
-from prizma.rtl.state.map import StateMap
 from prizma.rtl.state.store import HOST_BITS, host_request
 
 
@@ -31,10 +31,12 @@ class StatePort(wiring.Component):
     valid: Signal
     data: Signal
 
-    def __init__(self, state_map: StateMap, *, inferred: bool) -> None:
-        """An `inferred` memory reads as X past its last row, so such rows are not selected. A part's blocks do not."""
-        self._bases, self._inferred = state_map.bases(), inferred
-        self._fan_in = 4 if state_map.distant else len(self._bases)
+    def __init__(self, parts: Parts) -> None:
+        state_map = parts.state_map
+        self._bases = [(base, parts.stores[name]) for name, base in state_map.bases.items()]
+        # An inferred memory reads as X past its last row, so such rows are not selected. A part's blocks do not.
+        self._inferred = not parts.primitives.block_shapes
+        self._fan_in = 4 if parts.distant else len(self._bases)
         # Quick answers are merged while the slow ones are still on their way.
         times = [each.host_latency for _, each in self._bases]
         self._steps = waiting = 0
@@ -49,9 +51,10 @@ class StatePort(wiring.Component):
         address, written = (delay(m, each, 1) for each in (self.request.address, self.request.data))
         arriving = defaultdict(list)
         for base, each in self._bases:
-            chosen = self.request.address[each.address_bits :] == base >> each.address_bits
+            layout = each.layout
+            chosen = self.request.address[layout.address_bits :] == base >> layout.address_bits
             if self._inferred:
-                chosen &= ~at_least(self.request.address[each.lane_bits : each.address_bits], each.depth)
+                chosen &= ~at_least(self.request.address[layout.lane_bits : layout.address_bits], layout.depth)
             m.d.comb += [
                 each.host.read.eq(delay_strobe(m, self.request.read & chosen, 1)),
                 each.host.write.eq(delay_strobe(m, self.request.write & chosen, 1)),

@@ -13,17 +13,15 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 from numpy.typing import NDArray
 
-from prizma.fixed_point.formats import Format, ceil_log2
+from prizma.fixed_point.formats import Format
 from prizma.rtl.lib.memory import Ram, Write
 from prizma.rtl.lib.pipeline import delay, delay_strobe, register, shape_of
-from prizma.spec.state import SET_BY_HOST
+from prizma.spec.layout import PADDING, Places, StoreLayout
 
 HOST_BITS = 32
 BLOCK_READ_LATENCY = 3
 WRITE_LATENCY = 2  # from a write to the first read that sees it
-PADDING = -1
 
-Places = NDArray[np.int64]
 MakeRam = Callable[[Sequence[int], int, int, Sequence[int]], Ram]
 _LANES_PER_GATE = 8
 
@@ -67,21 +65,22 @@ class Store(wiring.Component):
     host_data: Signal
 
     def __init__(
-        self, fields: dict[str, Field], latency: int, make_ram: MakeRam, *, distant: bool, quiet: bool
+        self,
+        layout: StoreLayout,
+        fields: dict[str, Field],
+        latency: int,
+        make_ram: MakeRam,
+        *,
+        distant: bool,
+        quiet: bool,
     ) -> None:
-        self.places = {name: field.places for name, field in fields.items()}
-        self.latency, self._distant, self._quiet = latency, distant, quiet
-        self.set_by_host = fields.keys() <= SET_BY_HOST
-        self.depth = len(next(iter(self.places.values())))
-        self._names = [name for name, places in self.places.items() for _ in range(places.size // self.depth)]
-        self.lanes = [fields[name].format.bits for name in self._names]
-        self.lane_bits = ceil_log2(len(self.lanes))
-        self.address_bits = self.lane_bits + ceil_log2(self.depth)
+        self.layout, self.latency, self._distant, self._quiet = layout, latency, distant, quiet
+        self.lanes = [fields[name].format.bits for name in layout.lane_regions]
         # A register holds its word, so it can wait and answer along with the block RAMs.
         self._answer_time = latency if latency or distant else BLOCK_READ_LATENCY
         self.host_latency = self._answer_time + distant * (2 + (len(self.lanes) > _LANES_PER_GATE))
-        self._contents = _packed(list(fields.values()), self.depth)
-        self._ram = make_ram(self.lanes, self.depth, min(latency, 2), self._contents) if latency else None
+        self._contents = _packed(list(fields.values()), layout.depth)
+        self._ram = make_ram(self.lanes, layout.depth, min(latency, 2), self._contents) if latency else None
         word = data.StructLayout(
             {
                 name: shape_of(word) if places.ndim == 1 else data.ArrayLayout(shape_of(word), places.shape[1])
@@ -90,33 +89,35 @@ class Store(wiring.Component):
         )
         super().__init__(
             {
-                "read_address": In(range(self.depth)),
+                "read_address": In(range(layout.depth)),
                 "read_data": Out(word),
                 "write": In(1),
-                "write_address": In(range(self.depth)),
+                "write_address": In(range(layout.depth)),
                 "write_data": In(word),
                 "keep": In(data.StructLayout(dict.fromkeys(fields, 1))),
-                "host": In(host_request(self.address_bits)),
+                "host": In(host_request(layout.address_bits)),
                 "host_data": Out(max(self.lanes)),
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
-        m = Module()
+        m, layout = Module(), self.layout
         reading, writing = (delay_strobe(m, strobe, self._distant) for strobe in (self.host.read, self.host.write))
         address, word = self.host.address, Mux(self.host.write, self.host.data[: max(self.lanes)], 0)
         if self._distant:
             # Each store's own strobes stop synthesis from merging these into registers that span the chip.
             address, word = register(m, address, enable=self.host.read | self.host.write), register(m, word)
-        lane, row = address[: self.lane_bits], address[self.lane_bits :]
+        lane, row = address[: layout.lane_bits], address[layout.lane_bits :]
 
         own = Value.cast(self.write_data) if self._quiet else Mux(writing, 0, Value.cast(self.write_data))
         written = own | Cat(word[:bits] for bits in self.lanes)
-        enables = Cat((self.write & ~self.keep[name]) | (writing & (lane == at)) for at, name in enumerate(self._names))
+        enables = Cat(
+            (self.write & ~self.keep[name]) | (writing & (lane == at)) for at, name in enumerate(layout.lane_regions)
+        )
         if self._ram:
             read_address = delay(m, Mux(reading, row, self.read_address), self.latency - self._ram.latency)
             write_address = Mux(writing, row, self.write_address)
-            write = Write(*(delay(m, each, not self.set_by_host) for each in (write_address, written, enables)))
+            write = Write(*(delay(m, each, not layout.set_by_host) for each in (write_address, written, enables)))
             m.d.comb += self.read_data.eq(self._ram(m, read_address, write))
         else:
             held = Signal(len(written), init=sum(self._contents), reset_less=True)

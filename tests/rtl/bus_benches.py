@@ -17,7 +17,7 @@ from support import BUS_CONFIGS, eventful_rows, same_state
 from prizma.errors import LinkError
 from prizma.golden_model.core import GoldenCore
 from prizma.host.driver import Driver
-from prizma.rtl.interface.address_map import address_map
+from prizma.spec.address_map import address_map
 from prizma.spec.frames import NO_LABEL, RAW, RESULT, Fault, answer_field, pack_frames
 from prizma.spec.registers import COUNTERS, IDENTITY, REGISTER_BITS, flag_mask, register_address
 from prizma.spec.state import COUNTER, SET_BY_HOST, State, fresh_state

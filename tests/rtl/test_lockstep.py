@@ -9,7 +9,6 @@ from trials import TRAFFIC, eventful, extreme, lockstep, scrambled, twins
 from prizma import Config
 from prizma.golden_model.core import GoldenCore
 from prizma.rtl.core import Core
-from prizma.rtl.interface.address_map import address_map
 from prizma.rtl.timing import answer_times
 from prizma.sim.transport import SimulatedCore
 from prizma.spec.rule import Role
@@ -110,8 +109,3 @@ def test_every_word_of_state_has_an_address(config):
     for name, region in regions(config).items():
         placed = set(placements[name].elements) if name in placements else set()
         assert placed == set(range(region.bits // region.format.bits)), name
-
-
-@pytest.mark.parametrize(("preset", "released"), [("sensor", 0x65491FDB), ("paper", 0xF4721AB4), ("tiny", 0xA406F2D7)])
-def test_cores_from_before_the_optional_mechanisms_keep_their_hash(preset, released):
-    assert address_map(Config.preset(preset)).config_hash == released

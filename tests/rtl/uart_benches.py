@@ -11,8 +11,8 @@ from support import BUS_CONFIGS, UART_DIVISOR, eventful_rows
 from trials import scrambled
 
 from prizma.golden_model.core import GoldenCore
-from prizma.rtl.interface.address_map import address_map
 from prizma.spec import packets
+from prizma.spec.address_map import address_map
 from prizma.spec.frames import ANSWER_BITS, RAW, RESULT, Fault, answer_field, pack_frames
 from prizma.spec.packets import (
     ADDRESS_BYTES,

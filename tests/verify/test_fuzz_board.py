@@ -6,10 +6,10 @@ from support import BUS_CONFIGS
 from verify.fuzzing import LINE_NOISE, damaged, examples, fault_of
 
 from prizma.golden_model.core import GoldenCore
-from prizma.rtl.interface.address_map import address_map
 from prizma.sim.board import SimulatedBoard
 from prizma.sim.jobs import Job
 from prizma.spec import packets
+from prizma.spec.address_map import address_map
 from prizma.spec.frames import ANSWER_BITS, RESULT, answer_field, pack_frames
 from prizma.spec.packets import ADDRESS_BYTES, CHECKSUM_BYTES, END, ITEM_BYTES, OPERATION_BITS, Operation
 from prizma.spec.registers import IDENTITY, REGISTER_BYTES, REGISTERS, Access, register_address

@@ -56,7 +56,7 @@ class Harness(wiring.Component):
         def any_state(store, platform):
             outside, store.read_data = store.read_data, Signal.like(store.read_data)
             m = elaborate_store(store, platform)
-            for name in store.places:
+            for name in store.layout.places:
                 m.d.comb += outside[name].eq(
                     store.read_data[name] if name in exact else self.free(outside[name].shape())
                 )
@@ -129,7 +129,7 @@ def components(config, *kinds, state=None):
 
 
 def stores_of(core, region):
-    return [store for store in core.state_map.stores if region in store.places]
+    return [store for store in core.parts.stores.values() if region in store.layout.places]
 
 
 def clipped(value, lowest, highest):

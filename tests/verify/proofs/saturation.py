@@ -70,8 +70,7 @@ def inputs(proof, config):
 def weights(proof, config, region):
     core, tiles = components(config, Synapses)
     rule, store, word = derive(config), stores_of(core, region)[0], regions(config)[region].format
-    order = [each for each in core.state_map.stores if each.places.keys() & {"encoder", "decoder", "hidden", "output"}]
-    synapses = tiles[order.index(store)]
+    (synapses,) = (each for each in tiles if each._store is store)
     proof.include(synapses)
     proof.drive_inputs(synapses)
     shift = getattr(rule, f"{region}_update_shift", rule.update_shift)

@@ -36,7 +36,7 @@ def _stores(config, core, names):
     for region in names:
         size = np.prod(regions(config)[region].shape[1:], dtype=int)
         for number, store in enumerate(stores_of(core, region)):
-            owners = store.places[region].reshape(store.depth, -1).max(axis=1) // size
+            owners = store.layout.places[region].reshape(store.layout.depth, -1).max(axis=1) // size
             addresses = [np.flatnonzero(owners == expert).tolist() for expert in range(config.experts)]
             yield f"{region}_{number}", region, store, addresses
 

@@ -1,4 +1,3 @@
-# amaranth: UnusedElaboratable=no
 """The bus's address space, in words: registers in the lower half, and the state in the upper."""
 
 from __future__ import annotations
@@ -9,9 +8,8 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from prizma.fixed_point.formats import ceil_log2
-from prizma.rtl.core import Core
-from prizma.rtl.state.map import Placement
 from prizma.spec.config import MECHANISMS, Config
+from prizma.spec.layout import Placement, state_map
 from prizma.spec.registers import REGISTERS
 from prizma.spec.rule import SETTINGS
 
@@ -27,14 +25,15 @@ class Span(NamedTuple):
 
 
 class AddressMap:
-    def __init__(self, core: Core) -> None:
-        self.config, self._state_map = core.config, core.state_map
-        self.bits = max(core.state_map.address_bits, ceil_log2(len(REGISTERS))) + 1
+    def __init__(self, config: Config) -> None:
+        self.config, self._state_map = config, state_map(config)
+        self.bits = max(self._state_map.address_bits, ceil_log2(len(REGISTERS))) + 1
         self.state_base = 1 << self.bits - 1
-        self.spans = [
-            Span(tuple(each.places), self.state_base + base, each.depth, len(each.lanes), 1 << each.lane_bits)
-            for base, each in core.state_map.bases()
-        ]
+        self.spans = []
+        for name, base in self._state_map.bases.items():
+            store = self._state_map.stores[name]
+            words, stride = len(store.lane_regions), 1 << store.lane_bits
+            self.spans.append(Span(tuple(store.places), self.state_base + base, store.depth, words, stride))
 
     @cached_property
     def placements(self) -> dict[str, Placement]:
@@ -50,6 +49,4 @@ class AddressMap:
         return zlib.crc32(repr(described).encode())
 
 
-@lru_cache(maxsize=8)
-def address_map(config: Config) -> AddressMap:
-    return AddressMap(Core(config))
+address_map = lru_cache(maxsize=8)(AddressMap)

@@ -1,0 +1,173 @@
+"""Where each word of the learned state lives in a core. The RTL builds its memories from this, and hosts address them.
+
+A store is one memory. Each of its rows holds a word in each of its lanes, from one region of `State` or several.
+"""
+
+from __future__ import annotations
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from prizma.fixed_point.formats import ceil_div, ceil_log2
+from prizma.spec.config import Config
+from prizma.spec.rule import derive
+from prizma.spec.state import SET_BY_HOST, regions
+
+Places = NDArray[np.int64]  # indices into a flattened region
+PADDING = -1  # the place of a lane that holds nothing
+
+
+def _stores(config: Config) -> dict[str, dict[str, Places]]:
+    """Every store that a core can have, by name. The order decides the addresses of stores that are of one size."""
+    rule, lanes, head_lanes = derive(config), config.lanes, config.head_lanes
+
+    def elements(region: str) -> Places:
+        shape = regions(config)[region].shape
+        return np.arange(math.prod(shape)).reshape(shape)
+
+    def table(*names: str) -> dict[str, Places]:
+        """One element of each region in each row."""
+        return {name: elements(name) for name in names}
+
+    def vectors(region: str, width: int, part: slice = slice(None)) -> dict[str, Places]:
+        """Vectors in chunks of `width` lanes. Each is padded to a power of two, so a row is Cat(chunk, vector)."""
+        chunks = _in_lanes(elements(region)[:, part], 1, width)
+        unused = (1 << ceil_log2(chunks.shape[1])) - chunks.shape[1]
+        return {region: np.pad(chunks, [(0, 0), (0, unused), (0, 0)], constant_values=PADDING).reshape(-1, width)}
+
+    def matrices(region: str, height: int, width: int, part: slice = slice(None)) -> dict[str, Places]:
+        """Each expert's matrix, with one tile in each row."""
+        return {region: tiled(elements(region)[:, part], height, width)}
+
+    stores = {
+        "gains": table("gain"),
+        "offsets": table("offset", "curved"),
+        "means": {"mean": _in_lanes(elements("mean"), 1, lanes).reshape(-1, lanes)},
+    }
+    for stage, latents in enumerate(stages(config)):
+        part, units = slice(latents.start, latents.stop), latent_units(config, len(latents))
+        stores |= {
+            f"powers_{stage}": vectors("power", units, part),
+            f"precisions_{stage}": vectors("precision", units, part),
+            f"encoder_{stage}": matrices("encoder", len(latents), lanes, part),
+            f"decoder_{stage}": matrices("decoder", len(latents), lanes, part),
+        }
+    stores |= {
+        "experts": table("role", "age", "level", "spread"),
+        "groups": table("alarm", "balance", "settled", "last_winner"),
+        "detector_settings": table("alarm_threshold", "alarm_slack", "mastery_rows", "memory_shift"),
+        "absences": table("absence"),
+        "gate_settings": table("novelty_margin"),
+        "cursor": table("cursor"),
+        "generator": table("generator"),
+        "pending_updates": table("pending_expert", "pending_age", "pending_noise"),
+        "pending_rows": vectors("pending_row", lanes),
+    }
+    if not config.hidden:
+        return stores
+    # Blocks that read the same region at different times each have a copy of it.
+    commands = table("head_action", "head_expert", "head_label", "head_rival", "head_step", "head_anneal")
+    return stores | {
+        "baseline": table("baseline"),
+        "modulators": {"modulator": elements("modulator")[None]},
+        "feedback_inputs": vectors("head_activity", head_lanes) if rule.feedback_learns else {},
+        "feedback": matrices("feedback", 1, head_lanes),
+        "hidden_inputs": vectors("head_row", lanes),
+        "hidden_commands": commands,
+        "hidden": matrices("hidden", head_lanes, lanes),
+        "output_inputs": vectors("head_activity", head_lanes),
+        "output_commands": commands,
+        "output": matrices("output", 1, head_lanes),
+        "slopes": vectors("head_slope", head_lanes),
+        "heads": table("head_age", "conflict"),
+        "head_settings": table("conflict_limit", "head_rate_shift"),
+    }
+
+
+def stages(config: Config) -> list[range]:
+    """The latents of each stage of the recogniser."""
+    latents = range(config.latents)
+    return [latents[first : first + config.stage_latents] for first in latents[:: config.stage_latents]]
+
+
+def latent_units(config: Config, latents: int) -> int:
+    """The fewest arithmetic units that can share a stage's latents evenly, and serve them all while a row passes."""
+    cycles = ceil_div(config.width, config.lanes)
+    return next(units for units in range(ceil_div(latents, cycles), latents + 1) if latents % units == 0)
+
+
+def _in_lanes(places: Places, axis: int, lanes: int) -> Places:
+    """Cut one axis into groups of `lanes`, padding the last. The lanes become a new last axis."""
+    groups = ceil_div(places.shape[axis], lanes)
+    padding = [(0, 0)] * places.ndim
+    padding[axis] = 0, groups * lanes - places.shape[axis]
+    padded = np.pad(places, padding, constant_values=PADDING)
+    return np.moveaxis(padded.reshape(*places.shape[:axis], groups, lanes, *places.shape[axis + 1 :]), axis + 1, -1)
+
+
+def tiled(places: Places, rows: int, columns: int) -> Places:
+    """Matrices, cut into tiles. Gives one tile for each address, in the order (matrix, rows, columns)."""
+    return _in_lanes(_in_lanes(places, 1, rows), 2, columns).reshape(-1, rows * columns)
+
+
+class StoreLayout:
+    """`places[region][row]` is the element that a row holds, or an array of them, one to a lane.
+
+    A word's address within the store is Cat(lane, row).
+    """
+
+    def __init__(self, places: dict[str, Places]) -> None:
+        self.places, self.set_by_host = places, places.keys() <= SET_BY_HOST
+        self.depth = len(next(iter(places.values())))
+        self.lane_regions = [name for name, each in places.items() for _ in range(each.size // self.depth)]
+        self.lane_bits = ceil_log2(len(self.lane_regions))
+        self.address_bits = self.lane_bits + ceil_log2(self.depth)
+
+
+class Placement(NamedTuple):
+    """Host addresses of a region's words. A word that the core stores twice is listed twice."""
+
+    elements: Places
+    addresses: NDArray[np.int64]
+
+
+class StateMap:
+    """The stores that a config has, and the first address of each in `bases`, which is in order of address.
+
+    What the core learns comes first, then what the host sets. Every range is aligned to its size.
+    """
+
+    def __init__(self, config: Config) -> None:
+        self.stores: dict[str, StoreLayout] = {}
+        for name, places in _stores(config).items():
+            # The regions of the parts that a config leaves out are empty.
+            if present := {region: each for region, each in places.items() if each.size}:
+                self.stores[name] = StoreLayout(present)
+        self.bases: dict[str, int] = {}
+        end = 0
+        for name, store in sorted(self.stores.items(), key=lambda each: (each[1].set_by_host, -each[1].address_bits)):
+            size = 1 << store.address_bits
+            self.bases[name] = ceil_div(end, size) * size
+            end = self.bases[name] + size
+        self.address_bits = ceil_log2(end)
+        # Zeros at every address below this leave a core that has learned nothing.
+        self.learned_end = min(base for name, base in self.bases.items() if self.stores[name].set_by_host)
+
+    def placements(self) -> dict[str, Placement]:
+        """For each region that has any words."""
+        found: dict[str, list[Placement]] = {}
+        for name, base in self.bases.items():
+            store = self.stores[name]
+            for region, places in store.places.items():
+                places = places.reshape(store.depth, -1)
+                row, lane = np.nonzero(places != PADDING)
+                addresses = base + (row << store.lane_bits) + store.lane_regions.index(region) + lane
+                found.setdefault(region, []).append(Placement(places[row, lane], addresses))
+        return {region: Placement(*map(np.concatenate, zip(*parts, strict=True))) for region, parts in found.items()}
+
+
+state_map = lru_cache(maxsize=8)(StateMap)
