@@ -40,7 +40,7 @@ def _start_record(state: State, expert: int, role: Role, age: int) -> None:
 @kernel
 def _recruit(state: State, group: int, expert: int, role: Role) -> Decision:
     _start_record(state, expert, role, 1)
-    state.alarm[group] = state.balance[group] = 0
+    state.cusum[group] = state.balance[group] = 0
     return Decision(expert, 1, HeadAction.RESET.value, False)
 
 
@@ -96,7 +96,7 @@ def decide(rule: Rule, state: State, group: int, contest: Contest, energies: Wor
     slack = (state.spread[winner] >> (constants.LEVEL_SHIFT + 1)) + state.alarm_slack[0]
     patience = rule.patience_shift if state.role[winner] >= Role.CONSOLIDATED else 0
     evidence = (_clip(surprise) >> patience) - (slack >> patience)
-    state.alarm[group] = alarm = clamp(state.alarm[group] + evidence, 0, threshold)
+    state.cusum[group] = alarm = clamp(state.cusum[group] + evidence, 0, threshold)
     alarmed = alarm == threshold
     role = Role.PROVISIONAL if rule.probation_rows else Role.ACTIVE
     if alarmed and recruit == NOBODY and contest.vacancies:

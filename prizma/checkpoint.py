@@ -24,8 +24,7 @@ from prizma.spec.state import State, blank_state, fresh_state, regions
 from prizma.system import kinds
 from prizma.system.outputs import write
 
-FORMAT = 2
-_NEW_IN_FORMAT_2 = "head_anneal", "baseline", "modulator", "feedback"  # all empty for a config of format 1
+FORMAT = 3
 MAX_NAME = 4096  # characters in a class name
 _FIRST_LINE = re.compile(rb"prizma checkpoint (\d{1,9})\n")
 _CLASS_TYPE = re.compile(r"[<>|](b1|[iu][1248]|f[248]|U[1-9][0-9]{0,8})")
@@ -46,6 +45,23 @@ class Parameters(NamedTuple):
     random_state: Any = 0
 
 
+@dataclass(frozen=True)
+class Reading:
+    """How a user's files are read: their options, and then what the first files settled. None leaves a matter open."""
+
+    label: str | None = None
+    domain: str | None = None
+    ignore: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    header: str | None = None
+    decimal: str | None = None
+    label_case: str | None = None
+    gaps: str | None = None
+    first_index: str | None = None  # of LIBSVM's features
+    roles: tuple[str, ...] = ()  # of each column of the first table
+    names: tuple[str, ...] = ()  # of those columns, if it has a header
+
+
 @dataclass(frozen=True, eq=False)
 class Checkpoint:
     """All that a learner needs to go on, bit for bit, on any back end."""
@@ -59,6 +75,7 @@ class Checkpoint:
     pool_full: bool = False
     calibrated: bool = False  # the scaling came from `calibrate`, so `fit` keeps it
     parameters: Parameters = field(default_factory=Parameters)
+    reading: Reading | None = None  # None unless `prizma run` made it
 
     @classmethod
     def fresh(cls, config: Config, scaling: Scaling, classes: NDArray[Any], seed: int, **rest: Any) -> Checkpoint:
@@ -99,6 +116,7 @@ class Checkpoint:
             "saturations": {part: int(count) for part, count in self.saturations._asdict().items()},
             "pool_full": self.pool_full,
             "parameters": {"preset": preset, "config": config and asdict(config), "random_state": _plain_seed(seed)},
+            "reading": self.reading and asdict(self.reading),
         }
         words = (getattr(self.state, name).astype(_word_type(name)).tobytes() for name in header["regions"])
         line = json.dumps(header).encode()
@@ -154,6 +172,20 @@ def _check_header_size(line: bytes) -> None:
     _require(values <= _MOST_HEADER_VALUES, "its header has more commas and brackets than any config needs")
 
 
+def _from_format_1(header: Any) -> None:
+    """The optional mechanisms came later, so their regions are empty."""
+    shapes = _shapes(Config(**header["config"]))
+    header["regions"] |= {name: shapes[name] for name in ("head_anneal", "baseline", "modulator", "feedback")}
+
+
+def _from_format_2(header: Any) -> None:
+    header["regions"] = {"cusum" if name == "alarm" else name: shape for name, shape in dict(header["regions"]).items()}
+    header["reading"] = None
+
+
+_MIGRATIONS = _from_format_1, _from_format_2  # Each rewrites a header as that of the next format.
+
+
 def _decode(content: bytes, version: int) -> Checkpoint:
     body, digest = content[:-_DIGEST_BYTES], content[-_DIGEST_BYTES:]
     _require(hashlib.sha256(body).digest() == digest, "it is truncated or damaged: its checksum does not match")
@@ -161,10 +193,10 @@ def _decode(content: bytes, version: int) -> Checkpoint:
         _, line, words = body.split(b"\n", 2)
         _check_header_size(line)
         header = json.loads(line)
+        for migrate in _MIGRATIONS[version - 1 :]:
+            migrate(header)
         config, scaling, given = Config(**header["config"]), header["scaling"], header["parameters"]
         names, declared = header["feature_names"], dict(header["regions"])
-        if version == 1:
-            declared |= {name: shape for name, shape in _shapes(config).items() if name in _NEW_IN_FORMAT_2}
         _require(names is None or isinstance(names, list), "its feature names are not a list")
         # NumPy would give every flag the width of the longest text among them.
         _require(all(type(flag) is bool for flag in scaling["curved"]), "its curved flags are not true or false")
@@ -180,6 +212,7 @@ def _decode(content: bytes, version: int) -> Checkpoint:
             Parameters(
                 given["preset"], given["config"] and Config(**given["config"]), _seed_from(given["random_state"])
             ),
+            None if header["reading"] is None else _reading_from(dict(header["reading"])),
         )
     except CheckpointError:
         raise
@@ -189,6 +222,16 @@ def _decode(content: bytes, version: int) -> Checkpoint:
         raise CheckpointError(f"its header is not valid: {error}") from None
     _check(checkpoint)
     return checkpoint
+
+
+def _reading_from(plain: dict[str, Any]) -> Reading:
+    for name, value in plain.items():
+        if getattr(Reading, name, None) == ():
+            _require(isinstance(value, list) and all(isinstance(each, str) for each in value), f"its {name} is no list")
+            plain[name] = tuple(value)
+        else:
+            _require(isinstance(value, str | None), f"its {name} is not text")
+    return Reading(**plain)
 
 
 def _state_from(config: Config, declared: Any, words: bytes) -> State:

@@ -148,9 +148,9 @@ class PhaseDetector(wiring.Component):
         if rule.patience_shift:
             mastered = register(m, at_least(role, Role.CONSOLIDATED))
             clipped, slack = (Mux(mastered, each.shift_right(rule.patience_shift), each) for each in (clipped, slack))
-        unclamped = register(m, before.alarm + clipped - slack)
+        unclamped = register(m, before.cusum + clipped - slack)
         reached = unclamped >= threshold
-        alarm = register(m, Mux(unclamped[-1], 0, Mux(reached, threshold, unclamped)), before.alarm.shape())
+        alarm = register(m, Mux(unclamped[-1], 0, Mux(reached, threshold, unclamped)), before.cusum.shape())
         # The alarm never falls below zero, and so it has reached a threshold of zero.
         alarmed = register(m, reached | (threshold == 0))
         in_doubt = register(m, winner.novel | (unclamped >= threshold[1:]) | (threshold[1:] == 0))
@@ -171,7 +171,7 @@ class PhaseDetector(wiring.Component):
 
         def recruit(expert: Any, as_role: Role) -> None:
             m.d.comb += [verdict.recruits.eq(1), verdict.target.eq(expert), verdict.role.eq(as_role)]
-            m.d.comb += [after.alarm.eq(0), after.balance.eq(0), verdict.head_action.eq(HeadAction.RESET)]
+            m.d.comb += [after.cusum.eq(0), after.balance.eq(0), verdict.head_action.eq(HeadAction.RESET)]
 
         on_alarm = Role.PROVISIONAL if rule.probation_rows else Role.ACTIVE
         may_challenge = ripe & contest.vacancies[1] & ~before.settled & rule.load_balancing
@@ -189,7 +189,7 @@ class PhaseDetector(wiring.Component):
         with m.Elif(~contest.has_recruit & may_challenge):
             recruit(contest.vacancy, Role.CHALLENGER)
         with m.Else():
-            m.d.comb += [after.alarm.eq(alarm), may_learn.eq(won | ~(in_doubt & rule.plasticity_window))]
+            m.d.comb += [after.cusum.eq(alarm), may_learn.eq(won | ~(in_doubt & rule.plasticity_window))]
             with m.If(contest.has_recruit):
                 m.d.comb += after.balance.eq(balance)
                 with m.If(fails):

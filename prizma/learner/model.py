@@ -30,7 +30,7 @@ class Model:
     def __init__(self, start: Checkpoint, backend: str, *, overwrite: bool = False, attach: bool = False) -> None:
         self.config, self.scaling, self.classes = start.config, start.scaling, start.classes
         self.feature_names, self.saturations, self.pool_full = start.feature_names, start.saturations, start.pool_full
-        self._calibrated, self.parameters = start.calibrated, start.parameters
+        self._calibrated, self.parameters, self._reading = start.calibrated, start.parameters, start.reading
         self._core = open_backend(backend, self.config, None if attach else start.state, overwrite)
         self.backend = backend
 
@@ -45,6 +45,7 @@ class Model:
             self.pool_full,
             self._calibrated,
             self.parameters,
+            self._reading,
         )
 
     def move_to(self, backend: str, *, overwrite: bool = False) -> None:

@@ -58,7 +58,7 @@ def _stores(config: Config) -> dict[str, dict[str, Places]]:
         }
     stores |= {
         "experts": table("role", "age", "level", "spread"),
-        "groups": table("alarm", "balance", "settled", "last_winner"),
+        "groups": table("cusum", "balance", "settled", "last_winner"),
         "detector_settings": table("alarm_threshold", "alarm_slack", "mastery_rows", "memory_shift"),
         "absences": table("absence"),
         "gate_settings": table("novelty_margin"),

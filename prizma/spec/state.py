@@ -57,7 +57,7 @@ class State(NamedTuple):
     spread: Words  # their mean distance from the level
     absence: Words
     # Gate, for each group
-    alarm: Words
+    cusum: Words  # the cumulative sum of evidence that the stream has changed
     balance: Words
     settled: Words  # the last challenger failed
     last_winner: Words
@@ -130,7 +130,7 @@ def regions(config: Config) -> dict[str, Region]:
         "level": Region((experts,), count(ENERGY.highest << constants.LEVEL_SHIFT)),
         "spread": Region((experts,), count(constants.SURPRISE_CLIP << constants.LEVEL_SHIFT)),
         "absence": Region((experts * (rule.group_size > 1),), count(constants.MAX_ABSENCE)),
-        "alarm": Region((rule.groups,), settings["alarm_threshold"].format),
+        "cusum": Region((rule.groups,), settings["alarm_threshold"].format),
         "balance": Region(
             (rule.groups,), Format(constants.BALANCE_LIMIT.bit_length() + 1 if rule.probation_rows else 1)
         ),

@@ -68,7 +68,7 @@ def test_rows_with_a_missing_module_teach_only_the_head():
     gaps = np.where(np.arange(7) == 3, np.nan, X)
     before = model.partial_fit(gaps[:9], Y[:9]).state_
     after = model.partial_fit(gaps, Y).partial_fit(gaps[:, ::-1] * 3, Y).state_
-    for name in ("mean", "encoder", "decoder", "role", "level", "alarm"):
+    for name in ("mean", "encoder", "decoder", "role", "level", "cusum"):
         assert np.array_equal(getattr(before, name), getattr(after, name)), name
     assert not np.array_equal(before.output, after.output)
 

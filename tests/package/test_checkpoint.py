@@ -58,9 +58,9 @@ def test_format_1_opens_and_goes_on_learning():
     assert hashlib.sha256(str(results.tolist()).encode()).hexdigest()[:16] == "884680da21116e83"
 
 
-def test_format_1_comes_back_whole_as_format_2(scratch):
+def test_format_1_comes_back_whole_in_the_present_format(scratch):
     Checkpoint.load(FIXTURE).save(scratch)
-    assert scratch.read_bytes().startswith(b"prizma checkpoint 2\n")
+    assert scratch.read_bytes().startswith(b"prizma checkpoint 3\n")
     old, new = Checkpoint.load(FIXTURE), Checkpoint.load(scratch)
     assert old.config == new.config
     assert same_state(old.state, new.state)
@@ -172,7 +172,7 @@ def test_corruption(scratch, at, bits):
 
 def test_other_files(scratch):
     refused(scratch, b"a,b\n1,2\n", "not a Prizma checkpoint")
-    refused(scratch, CONTENT.replace(b"checkpoint 1", b"checkpoint 3"), "format 3.*upgrade")
+    refused(scratch, CONTENT.replace(b"checkpoint 1", b"checkpoint 99"), "format 99.*upgrade")
     refused(scratch, CONTENT + b"\n", "checksum")
 
 

@@ -107,7 +107,7 @@ def test_the_core_from_a_checkpoint_near_every_limit(tmp_path, figure):
     experts = in_use(state.role)
     state.age[experts] = state.head_age[experts] = MAX_AGE - 100
     state.absence[experts], state.conflict[experts] = MAX_ABSENCE - 1, state.conflict_limit[0] - 2
-    state.alarm[:], state.cursor[:] = state.alarm_threshold[0] - 1, config.update_delay
+    state.cusum[:], state.cursor[:] = state.alarm_threshold[0] - 1, config.update_delay
     scaling = Scaling.calibrate(config, stream.test[0].features)
     Checkpoint(config, state, scaling, np.arange(config.classes)).save(tmp_path / "old.prizma")
 

@@ -40,7 +40,7 @@ def _bids(proof, rule, gate, experts, groups, absences):
 
 def least_bid(proof, config):
     core, (gate,) = components(config, Gate)
-    (experts,), (groups,), (absences,) = (stores_of(core, name) for name in ("role", "alarm", "absence"))
+    (experts,), (groups,), (absences,) = (stores_of(core, name) for name in ("role", "cusum", "absence"))
     proof.include(gate)
     rule, begun = derive(config), measure_rows(proof, config, gate)
     proof.drive(experts.read_data, groups.read_data)

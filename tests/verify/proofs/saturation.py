@@ -144,10 +144,10 @@ def records(proof, config):
     before, after = contest.group_record, groups.write_data
     surprise = clipped(winner.surprise, -constants.SURPRISE_CLIP, constants.SURPRISE_CLIP)
     proof.claim("spread", between(new.spread, old.spread, abs(surprise) << constants.LEVEL_SHIFT), grows)
-    alarm = before.alarm + surprise - old.spread[constants.LEVEL_SHIFT + 1 :] - settings.alarm_slack
+    alarm = before.cusum + surprise - old.spread[constants.LEVEL_SHIFT + 1 :] - settings.alarm_slack
     summing = goes_on & ~winner.young
-    proof.claim("alarm", after.alarm == clipped(alarm, 0, settings.alarm_threshold), summing)
-    proof.cover(summing & (alarm > regions(config)["alarm"].format.highest))
+    proof.claim("cusum", after.cusum == clipped(alarm, 0, settings.alarm_threshold), summing)
+    proof.cover(summing & (alarm > regions(config)["cusum"].format.highest))
     limit, won = constants.BALANCE_LIMIT, winner.index == contest.recruit
     balance = before.balance + Mux(won, constants.BALANCE_PER_WIN, -1)
     trial = summing & contest.has_recruit
