@@ -67,7 +67,7 @@ def set_energy(rule: Rule, patterns: Patterns, state: State, expert: int, square
     latents, precisions, volume = activity.latents[expert], state.precision[expert], 0
     for unit in range(rule.latents):
         squares += (latents[unit] * latents[unit]) >> precisions[unit]
-        volume += patterns.volume[uint64(precisions[unit])]
+        volume += patterns.log_det[uint64(precisions[unit])]
     activity.energies[expert], activity.volumes[expert] = log2(rule.energy_floor + squares) + volume, volume
 
 

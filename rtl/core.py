@@ -1,5 +1,5 @@
 # amaranth: UnusedElaboratable=no
-"""The whole learner: front end, sequencer, recogniser chain, gate, phase detector and head."""
+"""The whole learner: input scaling, sequencer, recogniser chain, gate, phase detector and head."""
 
 from __future__ import annotations
 
@@ -13,10 +13,13 @@ from amaranth.lib.wiring import In, Out
 from prizma.fixed_point.formats import ceil_log2
 from prizma.rtl.gate import Gate
 from prizma.rtl.head.classifier import Head
-from prizma.rtl.input.scaling import FrontEnd
+from prizma.rtl.input.scaling import InputScaling
+from prizma.rtl.lib.counters import count_up_down
 from prizma.rtl.lib.parts import Parts
-from prizma.rtl.lib.pipeline import adder_tree, count_events, delay_strobe, struct_of
-from prizma.rtl.lib.queues import Queue, rows_in_flight, tally
+from prizma.rtl.lib.pipeline import delay_strobe
+from prizma.rtl.lib.queues import Queue, rows_in_flight
+from prizma.rtl.lib.shapes import struct_of
+from prizma.rtl.lib.sums import adder_tree, count_events
 from prizma.rtl.lib.synapses import LAG
 from prizma.rtl.phase_detector import PhaseDetector
 from prizma.rtl.recogniser.centring import Centring
@@ -67,7 +70,7 @@ class Core(wiring.Component):
         self.config = config
         self.parts = parts = Parts(config, primitives, state or fresh_state(config))
         self.state_map = parts.state_map
-        self.front_end, self._centring = FrontEnd(config, parts), Centring(config, parts)
+        self.scaling, self._centring = InputScaling(config, parts), Centring(config, parts)
         self._stages: list[ErrorNeurons] = []
         for stage in range(len(stages(config))):
             earlier = self._stages[-1].window if self._stages else None
@@ -106,7 +109,7 @@ class Core(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.front_end = front_end = self.front_end
+        m.submodules.scaling = scaling = self.scaling
         m.submodules.sequencer = sequencer = self.sequencer
         m.submodules.centring, m.submodules.energy = self._centring, self._energy
         for number, stage in enumerate(self._stages):
@@ -115,11 +118,11 @@ class Core(wiring.Component):
         m.submodules.detector = detector = self._detector
         m.submodules.state_port = state_port = self._state_port
 
-        wiring.connect(m, wiring.flipped(self.rows), front_end.sink)
+        wiring.connect(m, wiring.flipped(self.rows), scaling.sink)
         if self.config.has_context:
-            m.d.comb += sequencer.context.eq(front_end.context)
+            m.d.comb += sequencer.context.eq(scaling.context)
         head_rows = [self.head.rows] if self.head else []
-        wiring.connect(m, front_end.source, sequencer.rows, *([] if self._settling else head_rows))
+        wiring.connect(m, scaling.source, sequencer.rows, *([] if self._settling else head_rows))
         if self._settling:
             m.submodules.settling = settling = self._settling
             wiring.connect(m, self._stages[-1].source, settling.returned)
@@ -134,7 +137,7 @@ class Core(wiring.Component):
         wiring.connect(m, self._energy.source, gate.measurements)
         wiring.connect(m, self._tickets(m, sequencer.ticket_valid, sequencer.ticket), gate.tickets)
         m.d.comb += [
-            sequencer.label.eq(front_end.label),
+            sequencer.label.eq(scaling.label),
             detector.closed.eq(gate.closed),
             detector.gate_job.eq(gate.job),
             detector.contest.eq(gate.contest),
@@ -144,11 +147,11 @@ class Core(wiring.Component):
             state_port.request.eq(self.state_request),
             self.state_valid.eq(state_port.valid),
             self.state_data.eq(state_port.data),
-            self.row_ends.eq(front_end.last),
+            self.row_ends.eq(scaling.last),
             self.recruited.eq(detector.recruited),
         ]
         clipped = {
-            "front_end": front_end.saturations,
+            "front_end": scaling.saturations,
             "recogniser": adder_tree(m, [stage.saturations for stage in self._stages]),
         }
 
@@ -169,14 +172,14 @@ class Core(wiring.Component):
         return m
 
     def _track_rows(self, m: Module, answered: Any, busy: Any) -> None:
-        front_end, depth, beat = self.front_end, rows_in_flight(self.config), self.rows.valid & self.rows.ready
-        in_flight = tally(m, front_end.begun, self.results.valid & self.results.ready, depth)
-        queued = tally(m, front_end.begun, self.sequencer.released, ROW_SLOTS)
-        unanswered = tally(m, delay_strobe(m, beat & front_end.last, 1), delay_strobe(m, answered, 1), depth)
-        quiet, stirred = Signal(range(self.settling_cycles + 1), init=self.settling_cycles), Signal()
-        m.d.sync += [stirred.eq(beat | unanswered[0] | busy), quiet.eq(Mux(stirred, 0, quiet + ~quiet[-1]))]
+        scaling, depth, beat = self.scaling, rows_in_flight(self.config), self.rows.valid & self.rows.ready
+        in_flight = count_up_down(m, scaling.begun, self.results.valid & self.results.ready, depth)
+        queued = count_up_down(m, scaling.begun, self.sequencer.released, ROW_SLOTS)
+        unanswered = count_up_down(m, delay_strobe(m, beat & scaling.last, 1), delay_strobe(m, answered, 1), depth)
+        quiet, working = Signal(range(self.settling_cycles + 1), init=self.settling_cycles), Signal()
+        m.d.sync += [working.eq(beat | unanswered[0] | busy), quiet.eq(Mux(working, 0, quiet + ~quiet[-1]))]
         m.d.comb += [
-            front_end.room.eq(~in_flight[-1] & ~queued[-1]),
-            self.settled.eq(quiet[-1] & ~stirred),
+            scaling.room.eq(~in_flight[-1] & ~queued[-1]),
+            self.settled.eq(quiet[-1] & ~working),
             self.idle.eq(self.settled & ~in_flight[0]),
         ]

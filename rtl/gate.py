@@ -17,8 +17,12 @@ from amaranth.lib.wiring import In, Out
 
 from prizma.fixed_point.generator import GENERATOR_BITS, xorshift
 from prizma.rtl.lib.arithmetic import at_least
+from prizma.rtl.lib.counters import wrap_next
+from prizma.rtl.lib.memory import look_up
 from prizma.rtl.lib.parts import Parts
-from prizma.rtl.lib.pipeline import delay, delay_strobe, later, look_up, register, shape_of, times, wrap_next
+from prizma.rtl.lib.pipeline import delay, delay_strobe, register
+from prizma.rtl.lib.shapes import shape_of
+from prizma.rtl.lib.sums import times
 from prizma.rtl.recogniser.energy import measurement_signature
 from prizma.rtl.recogniser.link import chunks_of
 from prizma.rtl.records import job_layout, ticket_layout
@@ -40,7 +44,7 @@ def contest_layout(config: Config, experts: Store, groups: Store) -> data.Struct
         "index": index,
         "record": experts.read_data.shape(),
         "energy": shape_of(ENERGY),
-        "volume": measurement_signature(config).members["volume"].shape,
+        "log_det": measurement_signature(config).members["log_det"].shape,
         "surprise": shape_of(SURPRISE),
         "novel": 1,
         "young": 1,
@@ -122,19 +126,19 @@ class Gate(wiring.Component):
             self._experts.read_address.eq(index),
             self._groups.read_address.eq(group),
             self.closed.eq(delay_strobe(m, last, self.latency)),
-            self.job.ticket.eq(later(m, ticket, self.latency, self._ticket_holds)),
+            self.job.ticket.eq(delay(m, ticket, self.latency, stable=self._ticket_holds)),
         ]
 
         # Cycle 1: its records.
         record, group_record, energy = self._experts.read_data, self._groups.read_data, self.measurements.energy
         level = record.level[constants.LEVEL_SHIFT :]
-        surprise = register(m, later(m, energy, 1, holds) - level, shape_of(SURPRISE))
+        surprise = register(m, delay(m, energy, 1, stable=holds) - level, shape_of(SURPRISE))
         usual = register(m, times(record.spread[constants.LEVEL_SHIFT :], constants.NOVELTY_SPREADS))
         young = register(m, ~at_least(record.age, rule.young_rows) & (record.role <= Role.ACTIVE))
 
         # Cycle 2: the bid.
         size = Mux(surprise[-1], ~surprise[:-1], surprise[:-1])
-        bid = later(m, energy, 2, holds) + size[constants.SURPRISE_SHIFT :]
+        bid = delay(m, energy, 2, stable=holds) + size[constants.SURPRISE_SHIFT :]
         bid = register(m, bid + self._jitter(m, self._jitters, valid, index) if self._jitters else bid, _BID)
         unusual = register(m, usual + settings.read_data.novelty_margin)
         briefly = max(1, holds - 1)
@@ -142,21 +146,21 @@ class Gate(wiring.Component):
         # Cycle 4: the comparisons.
         entrant = Signal.like(self.contest.winner)
         m.d.comb += [
-            entrant.index.eq(later(m, index, 4, holds)),
-            entrant.record.eq(later(m, record, 3, holds)),
-            entrant.energy.eq(later(m, energy, 4, holds)),
-            entrant.volume.eq(later(m, self.measurements.volume, 4, holds)),
-            entrant.surprise.eq(later(m, surprise, 2, briefly)),
-            entrant.novel.eq(register(m, later(m, surprise, 1, briefly) > unusual)),
-            entrant.young.eq(later(m, young, 2, holds)),
+            entrant.index.eq(delay(m, index, 4, stable=holds)),
+            entrant.record.eq(delay(m, record, 3, stable=holds)),
+            entrant.energy.eq(delay(m, energy, 4, stable=holds)),
+            entrant.log_det.eq(delay(m, self.measurements.log_det, 4, stable=holds)),
+            entrant.surprise.eq(delay(m, surprise, 2, stable=briefly)),
+            entrant.novel.eq(register(m, delay(m, surprise, 1, stable=briefly) > unusual)),
+            entrant.young.eq(delay(m, young, 2, stable=holds)),
         ]
-        group, group_record = later(m, group, 4, holds), later(m, group_record, 3, holds)
+        its_group, group_record = delay(m, group, 4, stable=holds), delay(m, group_record, 3, stable=holds)
         competing = delay_strobe(m, competes, 4)
         eligible = delay_strobe(m, delay_strobe(m, valid, 1) & (record.role > Role.CHALLENGER), 3)
-        best_bid = later(m, bid, 1, max(1, holds - 2))
-        self._answer(m, delay_strobe(m, valid & (index == 0), 4), eligible, entrant, best_bid, group)
+        best_bid = delay(m, bid, 1, stable=max(1, holds - 2))
+        self._answer(m, delay_strobe(m, valid & (index == 0), 4), eligible, entrant, best_bid, its_group)
         with m.If(competing):
-            m.d.sync += [self.contest.group.eq(group), self.contest.group_record.eq(group_record)]
+            m.d.sync += [self.contest.group.eq(its_group), self.contest.group_record.eq(group_record)]
         first: Any = Const(1)
         if self._absences:
             first, bid = (
@@ -178,19 +182,19 @@ class Gate(wiring.Component):
         """What counts against an expert within its group, on cycle 3."""
         m.submodules.absences = absences
         group_record, absence = self._groups.read_data, absences.read_data.absence
-        returned = register(m, later(m, index, 1, self._holds) == group_record.last_winner)
+        returned = register(m, delay(m, index, 1, stable=self._holds) == group_record.last_winner)
         shorter = register(
             m, Mux(absence < constants.ABSENCE_REFUND, 0, absence - constants.ABSENCE_REFUND), len(absence)
         )
         longer = register(m, Mux(absence >= constants.MAX_ABSENCE, constants.MAX_ABSENCE, absence + 1), len(absence))
         role, balance = (
-            later(m, each, 1, self._holds) for each in (self._experts.read_data.role, group_record.balance)
+            delay(m, each, 1, stable=self._holds) for each in (self._experts.read_data.role, group_record.balance)
         )
         absence = Mux(role < Role.CHALLENGER, 0, Mux(returned, shorter, longer))
         m.d.comb += [
             absences.read_address.eq(index),
             absences.write.eq(delay_strobe(m, competes, 2)),
-            absences.write_address.eq(later(m, index, 2, self._holds)),
+            absences.write_address.eq(delay(m, index, 2, stable=self._holds)),
             absences.write_data.absence.eq(absence),
         ]
         on_trial = balance.shift_right(constants.BALANCE_SHIFT)

@@ -1,6 +1,8 @@
 """Decides what a labelled row does to the pool: learn, wait, recruit, drop a recruit, or consolidate.
 
-alarm = clamp(alarm + (clip(surprise) - spread / 2 - slack) / patience, 0, threshold)
+A one-sided CUSUM of the winner's surprise detects a change of phase when it reaches its threshold.
+
+cusum = clamp(cusum + (clip(surprise) - spread / 2 - slack) / patience, 0, threshold)
 balance += 7 if the recruit won, else -1
 level += (energy - level) / n,  spread += (|clip(surprise)| - spread) / n,  with n about age / 8
 
@@ -18,7 +20,8 @@ from amaranth.lib.wiring import In, Out
 from prizma.rtl.gate import contest_layout, job_holds
 from prizma.rtl.lib.arithmetic import at_least, clamp, edges_passed
 from prizma.rtl.lib.parts import Parts
-from prizma.rtl.lib.pipeline import carry, delay_strobe, record, register, shape_of
+from prizma.rtl.lib.pipeline import delay, delay_strobe, register
+from prizma.rtl.lib.shapes import record, shape_of
 from prizma.rtl.recogniser.link import chunks_of
 from prizma.rtl.records import job_layout
 from prizma.rtl.state.store import WRITE_LATENCY
@@ -87,7 +90,9 @@ class PhaseDetector(wiring.Component):
         learned = self._learned_record(m, clipped)
         verdict = register(m, self._verdict(m, clipped))
 
-        job = carry(m, self.closed, self.gate_job, self.latency, self._shortest_row, self._job_holds)
+        job = delay(
+            m, self.gate_job, self.latency, stable=self._job_holds, strobe=self.closed, spacing=self._shortest_row
+        )
         deciding = delay_strobe(m, self.closed & self.gate_job.ticket.labelled, _VERDICT_TIME)
         expert = Mux(verdict.recruits, verdict.target, winner.index)
         m.d.comb += [
@@ -110,7 +115,7 @@ class PhaseDetector(wiring.Component):
         oldest = register(m, Cat(at_least(settings.memory_shift, bit) | (bit <= LEAST_MEMORY_SHIFT) for bit in shifts))
         too_old = learned.age[len(oldest) :].any() | (learned.age[: len(oldest)] & ~oldest).any()
         age = Mux(too_old, oldest, learned.age)
-        noise = learned.level[constants.LEVEL_SHIFT :] - winner.volume
+        noise = learned.level[constants.LEVEL_SHIFT :] - winner.log_det
         m.d.sync += [
             self.decision.pending_expert.eq(expert),
             self.decision.pending_age.eq(Mux(verdict.grows, age, verdict.recruits)),
@@ -150,9 +155,9 @@ class PhaseDetector(wiring.Component):
             clipped, slack = (Mux(mastered, each.shift_right(rule.patience_shift), each) for each in (clipped, slack))
         unclamped = register(m, before.cusum + clipped - slack)
         reached = unclamped >= threshold
-        alarm = register(m, Mux(unclamped[-1], 0, Mux(reached, threshold, unclamped)), before.cusum.shape())
-        # The alarm never falls below zero, and so it has reached a threshold of zero.
-        alarmed = register(m, reached | (threshold == 0))
+        cusum = register(m, Mux(unclamped[-1], 0, Mux(reached, threshold, unclamped)), before.cusum.shape())
+        # The CUSUM never falls below zero, and so it has reached a threshold of zero.
+        changed = register(m, reached | (threshold == 0))
         in_doubt = register(m, winner.novel | (unclamped >= threshold[1:]) | (threshold[1:] == 0))
 
         won = register(m, contest.has_recruit & (winner.index == contest.recruit))
@@ -161,7 +166,7 @@ class PhaseDetector(wiring.Component):
         limit = constants.BALANCE_LIMIT
         balance = register(m, Mux(challenger | moved[-1], clamp(moved, -limit, limit), 0), before.balance.shape())
         fails = register(m, (moved <= -limit) | (won & served & challenger & (moved <= constants.CHALLENGE_MARGIN)))
-        ripe = register(m, (role == Role.ACTIVE) & (winner.record.age >= settings.mastery_rows) & self.consolidates)
+        mature = register(m, (role == Role.ACTIVE) & (winner.record.age >= settings.mastery_rows) & self.consolidates)
 
         flags = {name: 1 for name in ("recruits", "drops", "grows", "full")}
         fields = {"target": len(winner.index), "role": len(role), "head_action": len(self.job.head_action)}
@@ -173,8 +178,8 @@ class PhaseDetector(wiring.Component):
             m.d.comb += [verdict.recruits.eq(1), verdict.target.eq(expert), verdict.role.eq(as_role)]
             m.d.comb += [after.cusum.eq(0), after.balance.eq(0), verdict.head_action.eq(HeadAction.RESET)]
 
-        on_alarm = Role.PROVISIONAL if rule.probation_rows else Role.ACTIVE
-        may_challenge = ripe & contest.vacancies[1] & ~before.settled & rule.load_balancing
+        first_role = Role.PROVISIONAL if rule.probation_rows else Role.ACTIVE
+        may_challenge = mature & contest.vacancies[1] & ~before.settled & rule.load_balancing
         ticket = self.gate_job.ticket
         partial = rule.module_mask and register(m, ticket.missing.any(), enable=self.closed & ticket.labelled)
         with m.If(~contest.has_winner):
@@ -184,12 +189,12 @@ class PhaseDetector(wiring.Component):
                 m.d.comb += verdict.head_action.eq(HeadAction.LEARN)
         with m.Elif(winner.young):
             m.d.comb += may_learn.eq(1)
-        with m.Elif(alarmed & Mux(contest.has_recruit, challenger, contest.vacancies[0])):
-            recruit(Mux(contest.has_recruit, contest.recruit, contest.vacancy), on_alarm)
+        with m.Elif(changed & Mux(contest.has_recruit, challenger, contest.vacancies[0])):
+            recruit(Mux(contest.has_recruit, contest.recruit, contest.vacancy), first_role)
         with m.Elif(~contest.has_recruit & may_challenge):
             recruit(contest.vacancy, Role.CHALLENGER)
         with m.Else():
-            m.d.comb += [after.cusum.eq(alarm), may_learn.eq(won | ~(in_doubt & rule.plasticity_window))]
+            m.d.comb += [after.cusum.eq(cusum), may_learn.eq(won | ~(in_doubt & rule.plasticity_window))]
             with m.If(contest.has_recruit):
                 m.d.comb += after.balance.eq(balance)
                 with m.If(fails):
@@ -198,8 +203,8 @@ class PhaseDetector(wiring.Component):
                 with m.Elif(won & served):
                     m.d.comb += verdict.role.eq(Role.ACTIVE)
             with m.Else():
-                m.d.comb += verdict.full.eq(alarmed)
-                with m.If(ripe):
+                m.d.comb += verdict.full.eq(changed)
+                with m.If(mature):
                     m.d.comb += [verdict.role.eq(Role.CONSOLIDATED), after.settled.eq(0)]
         with m.If(may_learn & (role != Role.FROZEN)):
             m.d.comb += [verdict.grows.eq(verdict.role != Role.CONSOLIDATED), verdict.head_action.eq(HeadAction.LEARN)]

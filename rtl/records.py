@@ -1,4 +1,4 @@
-"""The records that pass between the front end, the sequencer, the gate and the head."""
+"""The records that pass between the input scaling, the sequencer, the gate and the head."""
 
 from __future__ import annotations
 
@@ -8,14 +8,14 @@ from amaranth.lib import data, wiring
 
 from prizma.fixed_point.formats import DITHER_BITS
 from prizma.fixed_point.generator import GENERATOR_BITS
-from prizma.rtl.lib.pipeline import shape_of, struct_of
+from prizma.rtl.lib.shapes import shape_of, struct_of
 from prizma.spec.config import Config
 from prizma.spec.frames import result_fields
 from prizma.spec.rule import CREDIT, REWARD, HeadAction, derive
 
 
 def context_fields(config: Config) -> dict[str, Any]:
-    """What the front end makes of a row's context word, for the mechanisms that are on."""
+    """What the input scaling makes of a row's context word, for the mechanisms that are on."""
     return {
         **({"missing": config.modules} if config.modules > 1 else {}),
         **({"rewarded": 1, "reward": shape_of(REWARD)} if config.trace_decay else {}),

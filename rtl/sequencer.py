@@ -22,10 +22,13 @@ from prizma.fixed_point.generator import xorshift
 from prizma.fixed_point.tables import COARSE_LOG_FRACTION, LOG_FRACTION
 from prizma.rtl.input.scaling import input_chunk
 from prizma.rtl.lib.arithmetic import coarse_log2, normalise
+from prizma.rtl.lib.counters import Sweep, count_up_down, wrap_next
 from prizma.rtl.lib.parts import Parts
-from prizma.rtl.lib.pipeline import Sweep, after, delay, delay_strobe, record, register, shape_of, times, wrap_next
-from prizma.rtl.lib.queues import Queue, tally
+from prizma.rtl.lib.pipeline import delay, delay_strobe, register
+from prizma.rtl.lib.queues import Queue
 from prizma.rtl.lib.row_queue import RowQueue, chunk_signature
+from prizma.rtl.lib.shapes import record, shape_of
+from prizma.rtl.lib.sums import times
 from prizma.rtl.lib.synapses import LAG, pause_after_update
 from prizma.rtl.recogniser.link import chunks_of, link_signature, update_layout
 from prizma.rtl.records import context_fields, context_port, ticket_layout
@@ -42,8 +45,8 @@ class Sequencer(wiring.Component):
 
     Ports
     -----
-    rows, label, context : from the front end. There is room for ROW_SLOTS rows, and `released` frees one.
-    source : the head of the chain.
+    rows, label, context : from the input scaling. There is room for ROW_SLOTS rows, and `released` frees one.
+    source : the start of the chain.
     ticket_valid, ticket : for the gate, as each row starts.
     decided, decided_slot, decision : the update that the gate queues for a labelled row.
     """
@@ -105,7 +108,7 @@ class Sequencer(wiring.Component):
 
         begin, free = Signal(), Signal()
         learn = begin & labelled
-        undecided = tally(m, learn, delay_strobe(m, self.decided, self.fetch_latency), config.update_delay)
+        undecided = count_up_down(m, learn, delay_strobe(m, self.decided, self.fetch_latency), config.update_delay)
         m.d.comb += [begin.eq(free & waiting.valid & ~(labelled & undecided[-1])), waiting.ready.eq(begin)]
 
         # The next values settle long before the next labelled row can begin.
@@ -174,8 +177,8 @@ class Sequencer(wiring.Component):
             m.d.sync += [expert.eq(0), base.eq(0), last_expert.eq(config.experts == 1)]
         with m.Elif(bid.last):
             m.d.sync += [expert.eq(expert + 1), base.eq(base + chunks), last_expert.eq(expert == config.experts - 2)]
-        update = Sweep(m, after(m, bids_end & learning, self._gap), chunks)
-        finished = (bids_end & ~learning) | after(m, update.last, self._pause)
+        update = Sweep(m, delay_strobe(m, bids_end & learning, self._gap, sparse=True), chunks)
+        finished = (bids_end & ~learning) | delay_strobe(m, update.last, self._pause, sparse=True)
         m.d.sync += self.busy.eq(begin | (self.busy & ~finished))
 
         # The link runs one cycle behind the sweeps, so that it comes straight from registers.
@@ -219,7 +222,7 @@ class Sequencer(wiring.Component):
     def _count_laps(self, m: Module, first_begins: Any, lap_ends: Any) -> tuple[Any, Any, Any]:
         """When any lap begins, when the last one ends, and whether this is the last."""
         steps, last_lap = self._config.settle_steps, Signal()
-        lap, next_begins = Signal(range(steps + 1)), after(m, lap_ends & ~last_lap, self._lap_gap)
+        lap, next_begins = Signal(range(steps + 1)), delay_strobe(m, lap_ends & ~last_lap, self._lap_gap, sparse=True)
         with m.If(first_begins):
             m.d.sync += [lap.eq(0), last_lap.eq(0)]
         with m.Elif(next_begins):

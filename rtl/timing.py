@@ -47,12 +47,12 @@ def _events(core: Core, rows: int) -> Events:
     for row in range(rows):
         at["entered"][row] = entered = max(
             1,
-            at["entered"][row - 1] + row_words(config) + max(1, core.front_end.rest),
+            at["entered"][row - 1] + row_words(config) + max(1, core.scaling.rest),
             at["issued"][row - ROW_SLOTS] + sequencer.release_time + 1,
             at["taken"][row - rows_in_flight(config)] + 1,
         )
         at["issued"][row] = issued = max(
-            entered + row_words(config) - 1 + core.front_end.latency + QUEUE_LATENCY,
+            entered + row_words(config) - 1 + core.scaling.latency + QUEUE_LATENCY,
             at["issued"][row - 1] + sequencer.cycles_per_learned_row,
             at["routed"][row - config.update_delay] + sequencer.fetch_latency + 1,
         )

@@ -33,7 +33,7 @@ class Patterns(NamedTuple):
     hidden: NDArray[np.int32]  # hidden x (features + 1)
     output: NDArray[np.int32]  # classes x hidden, in line with the feedback
     feedback: NDArray[np.int32]  # classes x hidden, +1 or -1 for good
-    volume: NDArray[np.int32]  # what each precision adds to the energy: its share of the log determinant
+    log_det: NDArray[np.int32]  # what each precision adds to the energy: its share of the log determinant
     input_modules: NDArray[np.int32]  # the module that each feature belongs to
     modules: NDArray[np.int32]  # the same, after any lift
     lift: NDArray[np.int32]  # units x features: signs or centres, and 0 outside the unit's module
@@ -102,7 +102,7 @@ def patterns(config: Config) -> Patterns:
         hidden=hidden * random_signs(3, config.hidden, config.width + 1),
         output=Format(config.head_bits, rule.logit_shift).word(1 / 2) * feedback,
         feedback=feedback,
-        volume=_whole(np.arange(MAX_PRECISION + 1) * OCTAVE / config.width),
+        log_det=_whole(np.arange(MAX_PRECISION + 1) * OCTAVE / config.width),
         input_modules=_slices(config.features, config.modules),
         modules=_slices(config.width, config.modules),
         lift=_lift(config),

@@ -27,10 +27,13 @@ from prizma.rtl.head.neuromodulator import Neuromodulator
 from prizma.rtl.head.verdict import HeadVerdict
 from prizma.rtl.input.scaling import input_chunk
 from prizma.rtl.lib.arithmetic import Tanh, edges_passed
+from prizma.rtl.lib.counters import count_up_down
+from prizma.rtl.lib.memory import look_up
 from prizma.rtl.lib.parts import Parts
-from prizma.rtl.lib.pipeline import adder_tree, delay, delay_strobe, look_up, register, times
-from prizma.rtl.lib.queues import Queue, rows_in_flight, tally
+from prizma.rtl.lib.pipeline import delay, delay_strobe, register
+from prizma.rtl.lib.queues import Queue, rows_in_flight
 from prizma.rtl.lib.row_queue import RowQueue, chunk_signature
+from prizma.rtl.lib.sums import adder_tree, times
 from prizma.rtl.lib.synapses import LAG
 from prizma.rtl.recogniser.link import chunks_of
 from prizma.rtl.records import job_layout
@@ -119,7 +122,7 @@ class Head(wiring.Component):
             m.d.comb += [modulator.valid.eq(routed), modulator.job.eq(job)]
             routed, job = modulator.credited, modulator.credited_job
         jobs = self._jobs(m, routed, job)
-        room = ~tally(m, jobs.valid & jobs.ready, output.pop, ACTIVITY_SLOTS)[-1]
+        room = ~count_up_down(m, jobs.valid & jobs.ready, output.pop, ACTIVITY_SLOTS)[-1]
         if self._feedback:
             room = room & ~self._feedback.busy
         m.d.comb += [

@@ -1,4 +1,4 @@
-"""A head's waiting update, as each layer reads it when its turn comes."""
+"""A head's waiting update, as each layer reads it when it is due."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ from typing import Any
 from amaranth import Module, Mux, Shape, signed
 from amaranth.lib import data
 
-from prizma.rtl.lib.pipeline import record, register, shape_of
+from prizma.rtl.lib.pipeline import register
+from prizma.rtl.lib.shapes import record, shape_of
 from prizma.spec.config import Config
 from prizma.spec.layout import state_map
 from prizma.spec.rule import ERROR_FRACTION, MAX_ANNEAL, REINFORCE_SHIFT, HeadAction

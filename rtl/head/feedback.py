@@ -16,17 +16,19 @@ from amaranth.lib.wiring import In, Out
 from prizma.fixed_point.formats import DITHER_BITS, ceil_div
 from prizma.rtl.head.command import learns, rival_step, step_shape
 from prizma.rtl.lib.arithmetic import saturate
+from prizma.rtl.lib.counters import Sweep
 from prizma.rtl.lib.memory import Write
 from prizma.rtl.lib.parts import Parts
-from prizma.rtl.lib.pipeline import Sweep, after, delay, delay_strobe, register, times
+from prizma.rtl.lib.pipeline import delay, delay_strobe, register
 from prizma.rtl.lib.queues import DelayLine
+from prizma.rtl.lib.sums import times
 from prizma.rtl.lib.synapses import LAG, Synapses, pause_after_update
 from prizma.rtl.state.store import BLOCK_READ_LATENCY
 from prizma.spec.config import Config
 from prizma.spec.patterns import patterns
 from prizma.spec.rule import LEARNED_STEP_BITS, HeadAction, derive
 
-_TURNS = 4  # read the label's row and the rival's, and then update both
+_RUNS = 4  # over a row of weights: read the label's row and the rival's, and then update both
 _TAIL = pause_after_update(0) + 1
 
 
@@ -72,7 +74,7 @@ class Feedback(wiring.Component):
         changes = data.ArrayLayout(signed(LEARNED_STEP_BITS), units)
         self._label_sums = DelayLine(parts, synapses.sums.shape(), bands)
         self._changes = parts.ram([changes.size], max(2, bands), 1)
-        self.latency, self.cycles = bands + synapses.latency + 5, _TURNS * bands + _TAIL + 1
+        self.latency, self.cycles = bands + synapses.latency + 5, _RUNS * bands + _TAIL + 1
         super().__init__(
             {
                 "start": In(1),
@@ -94,23 +96,23 @@ class Feedback(wiring.Component):
         m.submodules.synapses, m.submodules.activity = synapses, activity = self._synapses, self._activity
         config, command, bands = self._config, self.command, self._bands
         resets = command.head_action == HeadAction.RESET
-        turn, turn_begins = Signal(range(max(_TURNS, config.classes))), Signal()
-        sweep = Sweep(m, turn_begins, bands)
-        ends = sweep.last & (turn == Mux(resets, config.classes, _TURNS) - 1)
-        m.d.comb += turn_begins.eq(self.start | (sweep.last & ~ends))
-        with m.If(turn_begins):
-            m.d.sync += turn.eq(Mux(self.start, 0, turn + 1))
-        m.d.sync += self.busy.eq(self.start | (self.busy & ~after(m, ends, _TAIL)))
+        run, run_begins = Signal(range(max(_RUNS, config.classes))), Signal()
+        sweep = Sweep(m, run_begins, bands)
+        ends = sweep.last & (run == Mux(resets, config.classes, _RUNS) - 1)
+        m.d.comb += run_begins.eq(self.start | (sweep.last & ~ends))
+        with m.If(run_begins):
+            m.d.sync += run.eq(Mux(self.start, 0, run + 1))
+        m.d.sync += self.busy.eq(self.start | (self.busy & ~delay_strobe(m, ends, _TAIL, sparse=True)))
 
         # The synapses run one cycle behind the sweep.
-        label = Mux(resets, turn, Mux(turn[0], command.head_rival, command.head_label))
+        label = Mux(resets, run, Mux(run[0], command.head_rival, command.head_label))
         offset = register(m, times(label, bands), synapses.pattern_base.shape())
-        step = Mux(register(m, turn[0]), register(m, rival_step(config, command)), register(m, command.head_step))
+        step = Mux(register(m, run[0]), register(m, rival_step(config, command)), register(m, command.head_step))
         m.d.comb += [
             synapses.first.eq(delay_strobe(m, sweep.first, 1)),
             synapses.base.eq(register(m, times(command.head_expert, config.classes * bands)) + offset),
             synapses.pattern_base.eq(offset),
-            synapses.learn.eq(delay_strobe(m, sweep.active & turn[1] & learns(config, command), 1)),
+            synapses.learn.eq(delay_strobe(m, sweep.active & run[1] & learns(config, command), 1)),
             synapses.reset.eq(delay_strobe(m, sweep.active & resets, 1)),
             synapses.rows[0].eq(delay(m, step, LAG)),
             synapses.columns.eq(activity.read_data),
@@ -122,11 +124,11 @@ class Feedback(wiring.Component):
             self.saturations.eq(synapses.saturations),
         ]
 
-        totals = map(sum, zip(self._label_sums(m, synapses.sums), synapses.sums, strict=True))
+        totals = [own + rival for own, rival in zip(self._label_sums(m, synapses.sums), synapses.sums, strict=True)]
         changes = Signal.like(self.changes, reset_less=True)
         for change, total in zip(changes, totals, strict=True):
             m.d.sync += change.eq(saturate(register(m, total).shift_right(self._rule.logit_shift), LEARNED_STEP_BITS))
         wait = synapses.latency + 3
-        write = Write(delay(m, sweep.index, wait), changes, delay_strobe(m, sweep.active & (turn == 1), wait))
+        write = Write(delay(m, sweep.index, wait), changes, delay_strobe(m, sweep.active & (run == 1), wait))
         m.d.comb += self.changes.eq(self._changes(m, self.band, write))
         return m

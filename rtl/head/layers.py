@@ -12,19 +12,10 @@ from amaranth.lib.wiring import In, Out
 
 from prizma.fixed_point.formats import ceil_div
 from prizma.rtl.head.command import as_applied, command_layout, learns
+from prizma.rtl.lib.counters import Sweep, count_up_down, wrap_next
 from prizma.rtl.lib.parts import Parts
-from prizma.rtl.lib.pipeline import (
-    Sweep,
-    accumulate,
-    after,
-    delay,
-    delay_strobe,
-    follow,
-    register,
-    times,
-    wrap_next,
-)
-from prizma.rtl.lib.queues import tally
+from prizma.rtl.lib.pipeline import delay, delay_burst, delay_strobe, register
+from prizma.rtl.lib.sums import accumulate, times
 from prizma.rtl.lib.synapses import DITHER_LAG, LAG, Synapses, pause_after_update
 from prizma.rtl.records import job_layout
 from prizma.rtl.state.store import BLOCK_READ_LATENCY, WRITE_LATENCY
@@ -151,19 +142,19 @@ class HeadLayer(wiring.Component):
             commands.write_address.eq(self.decided_slot),
             commands.write_data.eq(self.decision),
         ]
-        sweep, turn, updating, pass_ends = self._schedule(m, begin, job.ticket.labelled, command)
+        sweep, band_count, updating, pass_ends = self._schedule(m, begin, job.ticket.labelled, command)
 
-        learning, band = learns(self._config, command), turn
+        learning, band = learns(self._config, command), band_count
         if shape.two_bands:
-            band = Mux(updating & learning, Mux(turn[0], command.head_rival, command.head_label), turn)
+            band = Mux(updating & learning, Mux(band_count[0], command.head_rival, command.head_label), band_count)
         # The ports and the synapses run one cycle behind the schedule.
         base = register(m, times(Mux(updating, command.head_expert, job.result.expert), self.bands * chunks))
         offset = register(m, times(band, chunks), synapses.pattern_base.shape())
-        forward, first_band = sweep.active & ~updating, register(m, turn == 0)
+        forward, first_band = sweep.active & ~updating, register(m, band_count == 0)
         m.d.comb += [
             self.chunk.eq(register(m, sweep.index)),
             self.pop.eq(delay_strobe(m, pass_ends & ~updating, 1)),
-            self.band.eq(register(m, turn)),
+            self.band.eq(register(m, band_count)),
             self.command.eq(as_applied(m, self._config, command, job.ticket)),
             self.old_slot.eq(register(m, old_slot)),
             old_inputs.read_address.eq(Cat(self.chunk, self.old_slot)),
@@ -177,7 +168,7 @@ class HeadLayer(wiring.Component):
             synapses.reset.eq(delay_strobe(m, sweep.active & updating & (command.head_action == HeadAction.RESET), 1)),
             synapses.rows.eq(self.steps),
             synapses.columns.eq(Mux(delay(m, updating, LAG + 1), old_inputs.read_data, self.inputs)),
-            synapses.dither.eq(follow(m, begin, job.ticket.dither, DITHER_LAG + 1, self.forward_cycles)[1]),
+            synapses.dither.eq(delay_burst(m, begin, job.ticket.dither, DITHER_LAG + 1, self.forward_cycles)[1]),
             self.saturations.eq(synapses.saturations),
         ]
 
@@ -186,39 +177,39 @@ class HeadLayer(wiring.Component):
             m.d.comb += target.eq(accumulate(m, term, first, chunks, shape.initial_sum))
         m.d.comb += [
             self.summed.eq(delay_strobe(m, sweep.last & ~updating, self.latency)),
-            self.summed_band.eq(delay(m, turn, self.latency)),
-            self.summed_job.eq(follow(m, begin, job, self.latency + shape.job_lag, self.forward_cycles)[1]),
+            self.summed_band.eq(delay(m, band_count, self.latency)),
+            self.summed_job.eq(delay_burst(m, begin, job, self.latency + shape.job_lag, self.forward_cycles)[1]),
         ]
         return m
 
     def _schedule(self, m: Module, begin: Any, labelled: Any, command: Any) -> tuple[Sweep, Any, Any, Any]:
         """The sweep over a band, which band of the pass it is, whether the pass is an update, and its last cycle."""
         band_begins, update_begins, updating = Signal(), Signal(), Signal()
-        turn, last_turn, fetched = Signal(range(self.bands)), Signal(), Signal()
+        band_count, last_band, fetched = Signal(range(self.bands)), Signal(), Signal()
         sweep = Sweep(m, band_begins, self.chunks)
-        pass_ends = sweep.last & last_turn
-        m.d.comb += band_begins.eq(begin | update_begins | (sweep.last & ~last_turn))
+        pass_ends = sweep.last & last_band
+        m.d.comb += band_begins.eq(begin | update_begins | (sweep.last & ~last_band))
         with m.If(begin | update_begins):
-            m.d.sync += [turn.eq(0), last_turn.eq(self.bands == 1), updating.eq(update_begins)]
+            m.d.sync += [band_count.eq(0), last_band.eq(self.bands == 1), updating.eq(update_begins)]
         with m.Elif(sweep.last):
             short = updating & (command.head_action != HeadAction.RESET) & self._shape.two_bands
-            m.d.sync += [turn.eq(turn + 1), last_turn.eq(short | (turn == self.bands - 2))]
+            m.d.sync += [band_count.eq(band_count + 1), last_band.eq(short | (band_count == self.bands - 2))]
 
         releases = begin & self.jobs.payload.ticket.labelled
         decided = delay_strobe(m, self.decided, self.fetch_latency)
-        undecided = tally(m, releases, decided, self._config.update_delay + 1)
+        undecided = count_up_down(m, releases, decided, self._config.update_delay + 1)
         taken = self.prepare if self.lead else update_begins
         m.d.sync += fetched.eq(delay_strobe(m, releases, _FETCH_LATENCY + 1) | (fetched & ~taken))
         ready = fetched & ~undecided[-1]
         if self.lead:
             m.d.comb += self.prepare.eq(ready)
             ready = Signal()
-            m.d.sync += ready.eq(after(m, self.prepare, self.lead - 1) | (ready & ~update_begins))
+            m.d.sync += ready.eq(delay_strobe(m, self.prepare, self.lead - 1, sparse=True) | (ready & ~update_begins))
         m.d.comb += update_begins.eq(ready & (~sweep.active | pass_ends))
 
         update_ends = pass_ends & updating
-        rested = after(m, update_ends, self._pause)
+        rested = delay_strobe(m, update_ends, self._pause, sparse=True)
         finished = rested | (pass_ends & ~labelled)
         m.d.sync += self.busy.eq(begin | (self.busy & ~finished))
         m.d.comb += self.jobs.ready.eq(~self.busy | finished)
-        return sweep, turn, updating, pass_ends
+        return sweep, band_count, updating, pass_ends

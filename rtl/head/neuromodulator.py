@@ -15,7 +15,8 @@ from amaranth.lib.wiring import In, Out
 from prizma.fixed_point.formats import ceil_log2
 from prizma.rtl.lib.arithmetic import saturate
 from prizma.rtl.lib.parts import Parts
-from prizma.rtl.lib.pipeline import adder_tree, delay, delay_strobe, register, times
+from prizma.rtl.lib.pipeline import delay, delay_strobe, register
+from prizma.rtl.lib.sums import adder_tree, times
 from prizma.rtl.records import job_layout
 from prizma.spec.config import Config
 from prizma.spec.patterns import patterns

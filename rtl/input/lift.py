@@ -1,4 +1,4 @@
-"""The frozen head: a fixed layer between the scaled features and the experts. A unit sees only its own module.
+"""The lift: a fixed layer between the scaled features and the experts. A unit sees only its own module.
 
 random:  u = saturate(sum of +-x / about the square root of their number)
 radial:  u = bump(sum of |x - centre|)
@@ -14,7 +14,10 @@ from amaranth.lib.wiring import In, Out
 
 from prizma.fixed_point.formats import ceil_div, ceil_log2
 from prizma.rtl.lib.arithmetic import clamp, overflows, saturate
-from prizma.rtl.lib.pipeline import Sweep, delay, delay_strobe, look_up, register, shape_of, wrap_next
+from prizma.rtl.lib.counters import Sweep, wrap_next
+from prizma.rtl.lib.memory import look_up
+from prizma.rtl.lib.pipeline import delay, delay_strobe, register
+from prizma.rtl.lib.shapes import shape_of
 from prizma.spec.config import Config
 from prizma.spec.patterns import patterns
 from prizma.spec.rule import BUMP_STEPS, CENTRE, derive

@@ -16,10 +16,13 @@ from amaranth.lib.wiring import In, Out
 from prizma.fixed_point.generator import GENERATOR_BITS, xorshift
 from prizma.rtl.input.lift import Lift
 from prizma.rtl.lib.arithmetic import Root, overflows, saturate
+from prizma.rtl.lib.counters import Sweep
+from prizma.rtl.lib.memory import look_up
 from prizma.rtl.lib.multiplier import MULTIPLY_LATENCY
 from prizma.rtl.lib.parts import Parts
-from prizma.rtl.lib.pipeline import Sweep, carry, delay, delay_strobe, look_up, register, shape_of, struct_of
+from prizma.rtl.lib.pipeline import delay, delay_strobe, register
 from prizma.rtl.lib.row_queue import chunk_signature
+from prizma.rtl.lib.shapes import shape_of, struct_of
 from prizma.rtl.records import context_port
 from prizma.spec.config import Config
 from prizma.spec.frames import RAW, beat_fields, label_format, rewarded_label, row_words
@@ -31,7 +34,7 @@ def input_chunk(config: Config) -> data.ArrayLayout:
     return data.ArrayLayout(signed(config.input_bits), config.lanes)
 
 
-class FrontEnd(wiring.Component):
+class InputScaling(wiring.Component):
     """Turns a stream of raw words into chunks of `lanes` scaled values. The last comes `latency` cycles after its word.
 
     After a row it takes no word for `rest` cycles, in which a wide lift empties.
@@ -116,7 +119,7 @@ class FrontEnd(wiring.Component):
         self._pack(m, *values)
 
         def with_last_chunk(held: Any) -> Any:
-            return carry(m, taken & last, held, self.latency, row_words(config) + self.rest, 1)
+            return delay(m, held, self.latency, strobe=taken & last, spacing=row_words(config) + self.rest)
 
         m.d.comb += self.label.eq(with_last_chunk(sink.payload.label))
         if config.has_context:
@@ -149,12 +152,12 @@ class FrontEnd(wiring.Component):
 
     def _pack(self, m: Module, value: Any, valid: Any, last: Any) -> None:
         """Gather values into chunks. Lanes past the row's end are zero."""
-        turn = Signal(self._config.lanes, init=1)
+        next_lane = Signal(self._config.lanes, init=1)  # one-hot
         chunk = Signal.like(self.source.data, reset_less=True)
-        m.d.sync += [self.source.valid.eq(valid & (last | turn[-1])), self.source.last.eq(last)]
+        m.d.sync += [self.source.valid.eq(valid & (last | next_lane[-1])), self.source.last.eq(last)]
         m.d.comb += self.source.data.eq(chunk)
         with m.If(valid):
-            m.d.sync += turn.eq(Mux(last, 1, turn.rotate_left(1)))
+            m.d.sync += next_lane.eq(Mux(last, 1, next_lane.rotate_left(1)))
             for lane, held in enumerate(chunk):
-                with m.If(turn[lane] | turn[0]):
-                    m.d.sync += held.eq(Mux(turn[lane], value, 0))
+                with m.If(next_lane[lane] | next_lane[0]):
+                    m.d.sync += held.eq(Mux(next_lane[lane], value, 0))

@@ -15,8 +15,9 @@ from amaranth.lib.wiring import In, Out
 from prizma.rtl.interface.ports import ANSWERS, FRAMES
 from prizma.rtl.lib.arithmetic import at_least
 from prizma.rtl.lib.parts import Parts
-from prizma.rtl.lib.pipeline import delay_strobe, register, shape_of, struct_of
+from prizma.rtl.lib.pipeline import delay_strobe, register
 from prizma.rtl.lib.queues import Queue, rows_in_flight
+from prizma.rtl.lib.shapes import shape_of, struct_of
 from prizma.spec.config import Config
 from prizma.spec.frames import ANSWER, NO_LABEL, REWARDED, Fault, beat_fields, result_fields, rewarded_label
 

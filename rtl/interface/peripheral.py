@@ -13,7 +13,8 @@ from prizma.rtl.core import Core
 from prizma.rtl.interface.control import Control
 from prizma.rtl.interface.framer import ANSWER_LAYOUT, Framer
 from prizma.rtl.interface.ports import ANSWERS, FRAMES, bus_signature
-from prizma.rtl.lib.pipeline import count_events, delay_strobe, register
+from prizma.rtl.lib.pipeline import delay_strobe, register
+from prizma.rtl.lib.sums import count_events
 from prizma.spec.address_map import address_map
 from prizma.spec.frames import Fault, Saturations
 from prizma.spec.registers import IDENTITY, REGISTER_BITS

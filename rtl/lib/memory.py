@@ -7,6 +7,7 @@ from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 
 from amaranth import Array, Cat, Const, Instance, Module, Signal, Value
+from amaranth.hdl import ShapeLike, ValueLike
 from amaranth.lib.memory import Memory
 
 from prizma.fixed_point.formats import ceil_div, ceil_log2
@@ -18,9 +19,9 @@ _DEEPEST_LUT_RAM = {1: 128, 2: 16}  # by latency: a block is slow without its ou
 
 
 class Write(NamedTuple):
-    address: Any
-    data: Any
-    enables: Any  # one for each lane
+    address: Value
+    data: ValueLike
+    enables: Value  # one for each lane
 
 
 class _Unit(NamedTuple):
@@ -67,7 +68,7 @@ class Ram:
     def banks(self) -> int:
         return ceil_div(self.depth, self._shape.depth) if self._shape else 1
 
-    def __call__(self, m: Module, read_address: Any, write: Write | None = None) -> Any:
+    def __call__(self, m: Module, read_address: Value, write: Write | None = None) -> Value:
         """The word at `read_address`, `latency` cycles later."""
         if self._delays_address:
             read_address = register(m, read_address)
@@ -98,7 +99,7 @@ class Ram:
         ]
         return [units[at : at + count] for at in range(0, len(units), count)]
 
-    def _piece(self, m: Module, units: list[_Unit], words: range, read_address: Any, write: Write | None) -> Any:
+    def _piece(self, m: Module, units: list[_Unit], words: range, read_address: Value, write: Write | None) -> Value:
         size = self._shape.unit_bits if self._shape else units[0].bits
         init = [
             sum((word >> start & (1 << bits) - 1) << at * size for at, (_, start, bits) in enumerate(units))
@@ -121,7 +122,7 @@ class Ram:
             ]
         port = memory.read_port()
         m.d.comb += port.addr.eq(read_address)
-        word = Cat(port.data[at * size : at * size + unit.bits] for at, unit in enumerate(units))
+        word: Value = Cat(port.data[at * size : at * size + unit.bits] for at, unit in enumerate(units))
         return register(m, word) if self.latency == 2 and not self._delays_address else word
 
 
@@ -131,10 +132,21 @@ class SinglePortRam:
     def __init__(self, depth: int, storage: Ram | Callable[..., Instance]) -> None:
         self.depth, self._storage = depth, storage
 
-    def __call__(self, m: Module, address: Any, writing: Any, data: Any) -> Any:
+    def __call__(self, m: Module, address: Value, writing: Value, data: Value) -> Value:
         """The word at `address` one cycle later, unless it was written."""
         if isinstance(self._storage, Ram):
             return self._storage(m, address, Write(address, data, writing))
         word = Signal(16)
         m.submodules += self._storage(address, writing, data, word)
         return word[: len(data)]
+
+
+def look_up(m: Module, table: Sequence[int], shape: ShapeLike, index: Value) -> Value:
+    """`table[index]` one cycle later, from logic."""
+    if len(table) <= 16:
+        return register(m, Array(Const(entry, shape) for entry in table)[index], shape)
+    memory: Any = Memory(shape=shape, depth=len(table), init=table, attrs={"ram_style": "logic"})
+    m.submodules += memory
+    port = memory.read_port()
+    m.d.comb += port.addr.eq(index)
+    return Value.cast(port.data)

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
-from amaranth import Cat, Const, Module, Mux, Signal, signed
+from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 
 from prizma.fixed_point.formats import ceil_div
 from prizma.rtl.lib.pipeline import register
@@ -31,7 +30,7 @@ class Multiplier:
         """An operand's lower pieces have no sign, and so are a bit short of the block's width."""
         return max(1, ceil_div(bits - 1, self.primitives.operand_bits - 1))
 
-    def __call__(self, m: Module, left: Any, right: Any) -> Signal:
+    def __call__(self, m: Module, left: Value, right: Value) -> Signal:
         """The product, MULTIPLY_LATENCY cycles later."""
         operands = Signal(signed(self.left_bits)), Signal(signed(self.right_bits))
         product = Signal(signed(self.left_bits + self.right_bits))
@@ -44,11 +43,11 @@ class Multiplier:
             m.d.comb += product.eq(register(m, register(m, operands[0]) * register(m, operands[1])))
         return product
 
-    def _in_blocks(self, m: Module, left: Signal, right: Signal) -> Any:
+    def _in_blocks(self, m: Module, left: Signal, right: Signal) -> Value:
         width, instantiate = self.primitives.operand_bits, self.primitives.multiplier
         assert instantiate
 
-        def pieces(operand: Signal) -> list[tuple[Any, int]]:
+        def pieces(operand: Signal) -> list[tuple[Value, int]]:
             """Each with its weight. Zeros below a short piece need no wires, where copies of its sign would."""
             *lower, top = range(0, self._pieces(len(operand)) * (width - 1), width - 1)
             spare = width - len(operand) + top
@@ -64,7 +63,7 @@ class Multiplier:
         return sum(terms[1:], terms[0])
 
 
-def _in_logic(m: Module, short: Signal, long: Signal) -> Any:
+def _in_logic(m: Module, short: Signal, long: Signal) -> Value:
     """Long multiplication: rows are added in pairs on the first cycle, and the pairs on the second."""
     rows = [Mux(bit, long, 0) for bit in short[:-1]] + [-Mux(short[-1], long, 0)]
     pairs = [

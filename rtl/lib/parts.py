@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from prizma.rtl.lib.memory import Ram, SinglePortRam
 from prizma.rtl.lib.multiplier import Multiplier
-from prizma.rtl.state.store import Field, Store
+from prizma.rtl.state.store import Store
 from prizma.rtl.vendor.primitives import SINGLE_PORT_DEPTH, Primitives
 from prizma.spec.config import Config
 from prizma.spec.layout import state_map
@@ -36,12 +36,8 @@ class Parts:
 
     def store(self, name: str, latency: int, *, quiet: bool = False) -> Store:
         """The store that has this name in `prizma.spec.layout`."""
-        layout = self.state_map.stores[name]
-        fields = {
-            region: Field(places, self._regions[region].format, getattr(self._first_state, region).ravel())
-            for region, places in layout.places.items()
-        }
-        self.stores[name] = Store(layout, fields, latency, self.ram, distant=self.distant, quiet=quiet)
+        layout, state = self.state_map.stores[name], self._first_state
+        self.stores[name] = Store(layout, self._regions, state, latency, self.ram, distant=self.distant, quiet=quiet)
         return self.stores[name]
 
     def ram(self, lanes: Sequence[int], depth: int, latency: int, contents: Sequence[int] = ()) -> Ram:

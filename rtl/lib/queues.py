@@ -1,16 +1,17 @@
-"""Queues whose senders know that there is room, and the counters by which they know it."""
+"""Queues whose senders know that there is room, and a delay line in RAM."""
 
 from __future__ import annotations
 
-from typing import Any
-
 from amaranth import Const, Module, Mux, Shape, Signal, Value
+from amaranth.hdl import ShapeLike, ValueLike
 from amaranth.lib import stream
+from amaranth.lib.data import Layout, View
 
 from prizma.fixed_point.formats import ceil_log2
 from prizma.rtl.lib.memory import Write
 from prizma.rtl.lib.parts import Parts
 from prizma.rtl.lib.pipeline import delay, register
+from prizma.rtl.lib.shapes import record
 from prizma.spec.config import Config
 
 QUEUE_LATENCY = 2
@@ -24,11 +25,11 @@ def rows_in_flight(config: Config) -> int:
 class Queue:
     """Holds `depth` payloads, a power of two. Each can be taken QUEUE_LATENCY cycles after it is given."""
 
-    def __init__(self, parts: Parts, shape: Any, depth: int) -> None:
+    def __init__(self, parts: Parts, shape: ShapeLike, depth: int) -> None:
         self._shape, self._depth = shape, depth
         self._ram = parts.ram([Shape.cast(shape).width], depth, 1) if depth > 1 else None
 
-    def __call__(self, m: Module, valid: Any, payload: Any) -> Any:
+    def __call__(self, m: Module, valid: Value, payload: ValueLike) -> stream.Interface:
         """A stream of the payloads given while `valid`."""
         waiting = stream.Signature(self._shape).create(src_loc_at=1)
         bits = ceil_log2(self._depth)
@@ -50,27 +51,17 @@ class Queue:
 class DelayLine:
     """Like `delay`, in a ring buffer where that is smaller."""
 
-    def __init__(self, parts: Parts, shape: Any, cycles: int) -> None:
+    def __init__(self, parts: Parts, shape: Layout, cycles: int) -> None:
         self._shape, self._cycles = shape, cycles
         self._ram = parts.ram([Shape.cast(shape).width], 1 << ceil_log2(cycles), 2) if cycles > 4 else None
 
-    def __call__(self, m: Module, value: Any) -> Any:
-        delayed = Signal(self._shape)
+    def __call__(self, m: Module, value: ValueLike) -> View:
+        delayed = record(self._shape)
         if not self._ram:
-            m.d.comb += delayed.eq(delay(m, value, self._cycles))
+            m.d.comb += delayed.eq(delay(m, Value.cast(value), self._cycles))
             return delayed
         newest = Signal(range(self._ram.depth), reset_less=True)
         m.d.sync += newest.eq(newest + 1)
         oldest = register(m, newest + (3 - self._cycles) % self._ram.depth, len(newest))
         m.d.comb += delayed.eq(self._ram(m, oldest, Write(newest, value, Const(1))))
         return delayed
-
-
-def tally(m: Module, up: Any, down: Any, most: int) -> Signal:
-    """A count from 0 to `most` in unary: bit n says that it is above n."""
-    above = Signal(most, src_loc_at=1)
-    with m.If(up & ~down):
-        m.d.sync += above.eq(above << 1 | 1)
-    with m.If(down & ~up):
-        m.d.sync += above.eq(above >> 1)
-    return above

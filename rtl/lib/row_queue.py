@@ -2,19 +2,28 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Protocol
 
 from amaranth import Cat, Module, Signal
-from amaranth.lib import data, wiring
+from amaranth.lib import wiring
+from amaranth.lib.data import ArrayLayout, View
 from amaranth.lib.wiring import In, Out
 
 from prizma.fixed_point.formats import ceil_log2
+from prizma.rtl.lib.counters import wrap_next
 from prizma.rtl.lib.memory import Write
 from prizma.rtl.lib.parts import Parts
-from prizma.rtl.lib.pipeline import register, wrap_next
+from prizma.rtl.lib.pipeline import register
+from prizma.rtl.lib.shapes import Port
 
 
-def chunk_signature(chunk: data.ArrayLayout) -> wiring.Signature:
+class Chunks(Port, Protocol):
+    valid: Signal
+    last: Signal
+    data: View
+
+
+def chunk_signature(chunk: ArrayLayout) -> wiring.Signature:
     """Rows in chunks, with no back-pressure: the sender must know that there is room."""
     return wiring.Signature({"valid": Out(1), "last": Out(1), "data": Out(chunk)})
 
@@ -29,18 +38,18 @@ class RowQueue(wiring.Component):
     pop : move on to the next row after this cycle.
     """
 
-    sink: Any
+    sink: Chunks
     index: Signal
-    data: Any
+    data: View
     pop: Signal
 
-    def __init__(self, parts: Parts, chunk: data.ArrayLayout, chunks: int, slots: int) -> None:
+    def __init__(self, parts: Parts, chunk: ArrayLayout, chunks: int, slots: int) -> None:
         self._slots, self._ram = slots, parts.ram([chunk.size], slots << ceil_log2(chunks), 2)
         super().__init__(
             {"sink": In(chunk_signature(chunk)), "index": In(range(chunks)), "data": Out(chunk), "pop": In(1)}
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         filling, oldest, filled = Signal(range(self._slots)), Signal(range(self._slots)), Signal.like(self.index)
         with m.If(self.sink.valid):

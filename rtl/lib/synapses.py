@@ -9,19 +9,21 @@ The same multipliers serve the forward pass and the outer product.
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
-from amaranth import Cat, Module, Mux, Signal, signed
+from amaranth import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, wiring
+from amaranth.lib.data import View
 from amaranth.lib.wiring import In, Out
 from numpy.typing import NDArray
 
 from prizma.fixed_point.formats import DITHER_BITS, ceil_log2
 from prizma.rtl.lib.arithmetic import overflows, scale_dither
+from prizma.rtl.lib.counters import count_from
+from prizma.rtl.lib.memory import look_up
 from prizma.rtl.lib.multiplier import MULTIPLY_LATENCY
 from prizma.rtl.lib.parts import Parts
-from prizma.rtl.lib.pipeline import adder_tree, count_flags, count_from, delay_strobe, later, look_up, register
+from prizma.rtl.lib.pipeline import delay, delay_strobe, register
+from prizma.rtl.lib.sums import adder_tree, count_flags
 from prizma.rtl.state.store import BLOCK_READ_LATENCY, WRITE_LATENCY
 from prizma.spec.layout import PADDING, tiled
 
@@ -57,10 +59,10 @@ class Synapses(wiring.Component):
     pattern_base: Signal
     learn: Signal
     reset: Signal
-    rows: Any
-    columns: Any
+    rows: View
+    columns: View
     dither: Signal
-    sums: Any
+    sums: View
     saturations: Signal
 
     def __init__(
@@ -102,7 +104,7 @@ class Synapses(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.store = store = self._store
         weights, width = store.read_data[self._region], len(self.columns)
@@ -131,10 +133,10 @@ class Synapses(wiring.Component):
         self._write(m, [register(m, each.shift_right(self._shift)) for each in sums])
         return m
 
-    def _start(self, m: Module, first: Any, base: Any, cycles: int) -> tuple[Any, Any]:
-        return delay_strobe(m, first, cycles), later(m, base, cycles, self._run)
+    def _start(self, m: Module, first: Value, base: Value, cycles: int) -> tuple[Value, Value]:
+        return delay_strobe(m, first, cycles), delay(m, base, cycles, stable=self._run)
 
-    def _write(self, m: Module, exact: list[Any]) -> None:
+    def _write(self, m: Module, exact: list[Value]) -> None:
         """Saturation, a reset and rest all force a word, so that each bit costs a single LUT."""
         learned, resetting = delay_strobe(m, self.learn, _WRITE_TIME), delay_strobe(m, self.reset, _WRITE_TIME)
         clipped = [overflows(value, self._bits) for value in exact]
@@ -144,7 +146,7 @@ class Synapses(wiring.Component):
             m.d.comb += target.eq(Mux(overflowed | ~learned, Mux(learned, limit, first), value))
         m.d.comb += [self._store.write.eq(learned | resetting), self.saturations.eq(count_flags(m, clipped, learned))]
 
-    def _first_weights(self, m: Module) -> list[Any]:
+    def _first_weights(self, m: Module) -> list[Value]:
         """Zeros except in a reset. The pattern has one magnitude, so its table needs only two bits for each lane."""
         size, lanes = int(np.abs(self._pattern).max()), self._pattern.shape[1]
         codes = [

@@ -6,17 +6,16 @@ mean += (x - mean) / age
 
 from __future__ import annotations
 
-from typing import Any
-
 from amaranth import Cat, Module
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from prizma.rtl.lib.arithmetic import scale_dither
+from prizma.rtl.lib.counters import Sweep, count_from
 from prizma.rtl.lib.parts import Parts
-from prizma.rtl.lib.pipeline import Sweep, count_from, delay, delay_strobe, follow, later, register
+from prizma.rtl.lib.pipeline import delay, delay_burst, delay_strobe, register
 from prizma.rtl.lib.synapses import LAG
-from prizma.rtl.recogniser.link import chunks_of, link_signature
+from prizma.rtl.recogniser.link import Link, chunks_of, link_signature
 from prizma.rtl.state.store import BLOCK_READ_LATENCY
 from prizma.spec.config import Config
 from prizma.spec.rule import derive
@@ -25,8 +24,8 @@ from prizma.spec.rule import derive
 class Centring(wiring.Component):
     """Takes rows in the link's `errors`, and passes on their distance from the expert's mean."""
 
-    sink: Any
-    source: Any
+    sink: Link
+    source: Link
 
     latency = 1
 
@@ -35,13 +34,13 @@ class Centring(wiring.Component):
         self._means = parts.store("means", BLOCK_READ_LATENCY)
         super().__init__({"sink": In(link_signature(config)), "source": Out(link_signature(config))})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.means = means = self._means
         rule, sink, chunks = derive(self._config), self.sink, chunks_of(self._config)
         sweep, base = Sweep(m, sink.start, chunks), sink.token.base
-        start, token = follow(m, sink.start, sink.token, 1, chunks)
-        written = delay_strobe(m, sweep.first, LAG + 3), later(m, base, LAG + 3, chunks)
+        start, token = delay_burst(m, sink.start, sink.token, 1, chunks)
+        written = delay_strobe(m, sweep.first, LAG + 3), delay(m, base, LAG + 3, stable=chunks)
         m.d.comb += [
             means.read_address.eq(count_from(m, len(base), (sweep.first, base))),
             self.source.start.eq(start),

@@ -1,4 +1,4 @@
-"""The end of the recogniser:  energy = log2(squares + |e|^2) + volume."""
+"""The end of the recogniser:  energy = log2(squares + |e|^2) + log_det, the share of the log-determinant."""
 
 from __future__ import annotations
 
@@ -10,9 +10,12 @@ from amaranth.lib.wiring import In, Out
 
 from prizma.fixed_point.formats import ceil_log2
 from prizma.rtl.lib.arithmetic import Log2
+from prizma.rtl.lib.counters import Sweep
 from prizma.rtl.lib.multiplier import MULTIPLY_LATENCY
 from prizma.rtl.lib.parts import Parts
-from prizma.rtl.lib.pipeline import Sweep, accumulate, adder_tree, carry, delay, delay_strobe, register, shape_of
+from prizma.rtl.lib.pipeline import delay, delay_strobe, register
+from prizma.rtl.lib.shapes import shape_of
+from prizma.rtl.lib.sums import accumulate, adder_tree
 from prizma.rtl.lib.synapses import LAG
 from prizma.rtl.recogniser.link import Window, chunks_of, link_signature, share_layout, share_signature
 from prizma.spec.config import Config
@@ -22,8 +25,8 @@ from prizma.spec.state import ENERGY
 
 def measurement_signature(config: Config) -> wiring.Signature:
     """One expert's measure of a row. They come in order of expert, each from the cycle after `soon` until the next."""
-    volume = share_layout(config)["volume"].shape
-    return wiring.Signature({"soon": Out(1), "energy": Out(shape_of(ENERGY)), "volume": Out(volume)})
+    log_det = share_layout(config)["log_det"].shape
+    return wiring.Signature({"soon": Out(1), "energy": Out(shape_of(ENERGY)), "log_det": Out(log_det)})
 
 
 class Energy(wiring.Component):
@@ -59,14 +62,16 @@ class Energy(wiring.Component):
         errors = accumulate(m, squares, delay(m, sweep.first, self._term_time), chunks).as_unsigned()[:-1]
 
         def share(name: str, time: int) -> Any:
-            return carry(m, self.share.valid, self.share.sums[name], time - share_time, chunks, holds)
+            return delay(
+                m, self.share.sums[name], time - share_time, stable=holds, strobe=self.share.valid, spacing=chunks
+            )
 
         summed = delay_strobe(m, sweep.last & sink.token.bid, self._term_time + 1)
         total = register(m, errors + share("squares", self._term_time + chunks), enable=summed)
-        soon, volume = delay_strobe(m, summed, Log2.latency + 1), share("volume", self.latency - 1)
+        soon, log_det = delay_strobe(m, summed, Log2.latency + 1), share("log_det", self.latency - 1)
         m.d.comb += [
             self.source.soon.eq(soon),
-            self.source.energy.eq(register(m, self._log2(m, total, chunks) + volume, enable=soon)),
-            self.source.volume.eq(register(m, volume, enable=soon)),
+            self.source.energy.eq(register(m, self._log2(m, total, chunks) + log_det, enable=soon)),
+            self.source.log_det.eq(register(m, log_det, enable=soon)),
         ]
         return m

@@ -17,25 +17,17 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from prizma.rtl.lib.arithmetic import overflows, saturate
+from prizma.rtl.lib.counters import Sweep, wrap_next
 from prizma.rtl.lib.memory import Write
 from prizma.rtl.lib.parts import Parts
-from prizma.rtl.lib.pipeline import (
-    Sweep,
-    accumulate,
-    adder_tree,
-    count_flags,
-    delay,
-    delay_strobe,
-    follow,
-    register,
-    wrap_next,
-)
+from prizma.rtl.lib.pipeline import delay, delay_burst, delay_strobe, register
 from prizma.rtl.lib.queues import DelayLine
+from prizma.rtl.lib.sums import accumulate, adder_tree, count_flags
 from prizma.rtl.lib.synapses import LAG, Synapses
 from prizma.rtl.recogniser.latent_share import LatentShare
 from prizma.rtl.recogniser.link import Window, chunks_of, link_signature, share_signature
+from prizma.rtl.recogniser.multiplexer import TimeMultiplexer
 from prizma.rtl.recogniser.plasticity import Plasticity
-from prizma.rtl.recogniser.turns import Turns
 from prizma.spec.config import Config
 from prizma.spec.layout import stages
 from prizma.spec.patterns import patterns
@@ -60,8 +52,8 @@ class ErrorNeurons(wiring.Component):
         self._config, self._rule, self._chunks = config, derive(config), chunks_of(config)
         latents, rule = stages(config)[stage], self._rule
         self._first_latent, count = latents.start, len(latents)
-        self._turns = Turns(config, parts, count)
-        self._plasticity = Plasticity(config, parts, stage, self._turns.rota)
+        self._multiplexer = TimeMultiplexer(config, parts, count)
+        self._plasticity = Plasticity(config, parts, stage, self._multiplexer.schedule)
         errors = data.ArrayLayout(signed(rule.error_bits), config.lanes)
 
         def synapses(name: str, row_bits: int, signal_bits: int) -> Synapses:
@@ -86,8 +78,8 @@ class ErrorNeurons(wiring.Component):
         self.latency = error_time - LAG
         self.probe_distance = max(error_time, latent_time + self._plasticity.latency - LAG)
 
-        from_first_turn = earlier and earlier._replace(time=earlier.time - latent_time)
-        self._share = LatentShare(config, self._turns.rota, from_first_turn)
+        from_first_slot = earlier and earlier._replace(time=earlier.time - latent_time)
+        self._share = LatentShare(config, self._multiplexer.schedule, from_first_slot)
         self.window = self._share.window._replace(time=latent_time + self._share.window.time - self.latency)
         link, share = link_signature(config), share_signature(config)
         super().__init__(
@@ -107,7 +99,7 @@ class ErrorNeurons(wiring.Component):
         rule, chunks, sink = self._rule, self._chunks, self.sink
 
         sweep = Sweep(m, sink.start, chunks)
-        start, token = follow(m, sink.start, sink.token, self._latent_time - LAG, chunks)
+        start, token = delay_burst(m, sink.start, sink.token, self._latent_time - LAG, chunks)
         late_sweep, forward = Sweep(m, start, chunks), token.bid | token.probe
         probed = self._keep_errors(m, late_sweep.active & token.probe, sweep.index)
         inputs = Mux(delay(m, sink.token.learn, LAG), probed, sink.errors.as_value())
@@ -139,8 +131,8 @@ class ErrorNeurons(wiring.Component):
         measuring = delay_strobe(m, late_sweep.active & forward, decoder.latency + 1)
         clipped_errors = count_flags(m, [overflows(value, rule.error_bits) for value in exact], measuring)
 
-        self._weigh_latents(m, *follow(m, start, token, LAG, chunks), latents)
-        start, token = follow(m, start, token, decoder.latency + 2 - LAG, chunks)
+        self._weigh_latents(m, *delay_burst(m, start, token, LAG, chunks), latents)
+        start, token = delay_burst(m, start, token, decoder.latency + 2 - LAG, chunks)
         counts += [clipped_errors, decoder.saturations, plasticity.saturations]
         m.d.comb += [
             plasticity.peak.eq(self._peak(m, sweep)),
@@ -162,7 +154,7 @@ class ErrorNeurons(wiring.Component):
         rule, first = self._rule, delay(m, sweep.first, encoder.latency)
         exact = [
             accumulate(m, total, first, self._chunks, 1 << rule.weight_fraction - 1).shift_right(rule.weight_fraction)
-            for total in encoder.sums
+            for total in iter(encoder.sums)
         ]
         latents = [register(m, saturate(z, rule.latent_bits), signed(rule.latent_bits), enable=whole) for z in exact]
         clipped = count_flags(m, [overflows(z, rule.latent_bits) for z in exact], whole & forward)
@@ -184,14 +176,14 @@ class ErrorNeurons(wiring.Component):
         return self._probed_errors(m, delay(m, wanted, LAG - 2), Write(chunk, self.source.errors, writing))
 
     def _weigh_latents(self, m: Module, start: Any, token: Any, latents: list[Any]) -> None:
-        m.submodules.turns, m.submodules.share = turns, share = self._turns, self._share
+        m.submodules.multiplexer, m.submodules.share = multiplexer, share = self._multiplexer, self._share
         m.d.comb += [
-            turns.start.eq(start),
-            turns.token.eq(token),
-            turns.latents.eq(Cat(latents)),
+            multiplexer.start.eq(start),
+            multiplexer.token.eq(token),
+            multiplexer.latents.eq(Cat(latents)),
             share.precisions.eq(self._plasticity.precisions),
         ]
-        wiring.connect(m, turns.turn, self._plasticity.turn, share.turn)
+        wiring.connect(m, multiplexer.slot, self._plasticity.slot, share.slot)
         wiring.connect(m, wiring.flipped(self.share_sink), share.sink)
         wiring.connect(m, share.source, wiring.flipped(self.share_source))
 

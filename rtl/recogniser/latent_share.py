@@ -1,4 +1,4 @@
-"""What a stage's latents add to a bid:  squares += z^2 / 2^precision,  volume += precision / features."""
+"""What a stage's latents add to a bid:  squares += z^2 / 2^precision,  log_det += precision / features."""
 
 from __future__ import annotations
 
@@ -10,9 +10,12 @@ from amaranth.lib.wiring import In, Out
 
 from prizma.fixed_point.formats import ceil_log2
 from prizma.rtl.lib.arithmetic import shift_right
-from prizma.rtl.lib.pipeline import adder_tree, carry, delay_strobe, later, look_up, record, register
+from prizma.rtl.lib.memory import look_up
+from prizma.rtl.lib.pipeline import delay, delay_strobe, register
+from prizma.rtl.lib.shapes import record
+from prizma.rtl.lib.sums import adder_tree
 from prizma.rtl.recogniser.link import Window, chunks_of, share_layout, share_signature
-from prizma.rtl.recogniser.turns import LATENT_TIME, SQUARE_TIME, Rota, turn_signature
+from prizma.rtl.recogniser.multiplexer import LATENT_TIME, SQUARE_TIME, Schedule, slot_signature
 from prizma.spec.config import Config
 from prizma.spec.patterns import patterns
 from prizma.spec.rule import MAX_PRECISION, derive
@@ -21,22 +24,22 @@ from prizma.spec.rule import MAX_PRECISION, derive
 class LatentShare(wiring.Component):
     """Adds to the share of the stage before, which is valid in the window `earlier`, or else to the energy's floor.
 
-    Times count from a token's first turn. The sum is at `source` in `window`.
+    Times count from a token's first slot. The sum is at `source` in `window`.
     """
 
-    turn: Any
+    slot: Any
     precisions: Any
     sink: Any
     source: Any
 
-    def __init__(self, config: Config, rota: Rota, earlier: Window | None) -> None:
-        self._config, self._rota, self._earlier = config, rota, earlier
-        self._term_time = SQUARE_TIME + 2 + ceil_log2(rota.seats)
-        self.window = Window(rota.last_time + self._term_time + 1, chunks_of(config) - rota.last_time)
+    def __init__(self, config: Config, schedule: Schedule, earlier: Window | None) -> None:
+        self._config, self._schedule, self._earlier = config, schedule, earlier
+        self._term_time = SQUARE_TIME + 2 + ceil_log2(schedule.units)
+        self.window = Window(schedule.last_time + self._term_time + 1, chunks_of(config) - schedule.last_time)
         super().__init__(
             {
-                "turn": In(turn_signature(config, rota)),
-                "precisions": In(data.ArrayLayout(range(MAX_PRECISION + 1), rota.seats)),
+                "slot": In(slot_signature(config, schedule)),
+                "precisions": In(data.ArrayLayout(range(MAX_PRECISION + 1), schedule.units)),
                 "sink": In(share_signature(config)),
                 "source": Out(share_signature(config)),
             }
@@ -44,26 +47,27 @@ class LatentShare(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        config, (_, turns, pace), turn = self._config, self._rota, self.turn
-        squares, volumes, table = [], [], patterns(config).volume.tolist()
-        for square, stored in zip(turn.squares, self.precisions, strict=True):
+        config, (_, slots, period), slot = self._config, self._schedule, self.slot
+        squares, log_dets, table = [], [], patterns(config).log_det.tolist()
+        for square, stored in zip(slot.squares, self.precisions, strict=True):
             wait = SQUARE_TIME - LATENT_TIME
-            precision, holds = later(m, stored, wait, pace), max(1, pace - wait)
+            precision, holds = delay(m, stored, wait, stable=period), max(1, period - wait)
             squares.append(register(m, shift_right(m, square, precision, holds)))
-            volumes.append(look_up(m, table, range(table[-1] + 1), later(m, precision, 1, holds)))
-        terms = {"squares": adder_tree(m, squares), "volume": adder_tree(m, volumes)}
+            log_dets.append(look_up(m, table, range(table[-1] + 1), delay(m, precision, 1, stable=holds)))
+        terms = {"squares": adder_tree(m, squares), "log_det": adder_tree(m, log_dets)}
 
         start: Any = share_layout(config).const({"squares": derive(config).energy_floor})
         if self._earlier:
-            time, holds = self._earlier
-            start = carry(m, self.sink.valid, self.sink.sums, self._term_time - time, chunks_of(config), holds)
-        adding = delay_strobe(m, turn.tick & turn.token.bid, self._term_time)
-        number, sums = later(m, turn.number, self._term_time, pace), record(share_layout(config), reset_less=True)
+            wait, stable = self._term_time - self._earlier.time, self._earlier.holds
+            start = delay(m, self.sink.sums, wait, stable=stable, strobe=self.sink.valid, spacing=chunks_of(config))
+        adding = delay_strobe(m, slot.first & slot.token.bid, self._term_time)
+        number = delay(m, slot.number, self._term_time, stable=period)
+        sums = record(share_layout(config), reset_less=True)
         with m.If(adding):
             for name, term in terms.items():
                 m.d.sync += sums[name].eq(Mux(number == 0, start[name], sums[name]) + term)
         m.d.comb += [
-            self.source.valid.eq(delay_strobe(m, adding & (number == turns - 1), 1)),
+            self.source.valid.eq(delay_strobe(m, adding & (number == slots - 1), 1)),
             self.source.sums.eq(sums),
         ]
         return m

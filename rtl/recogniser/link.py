@@ -6,14 +6,16 @@ never stalls. Every stage sees the tokens in the same order, which is what makes
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
-from amaranth import signed
+from amaranth import Signal, signed
 from amaranth.lib import data, wiring
+from amaranth.lib.data import View
 from amaranth.lib.wiring import Out
 
 from prizma.fixed_point.formats import DITHER_BITS, ceil_div
 from prizma.fixed_point.tables import COARSE_LOG_FRACTION
+from prizma.rtl.lib.shapes import Port
 from prizma.spec.config import Config
 from prizma.spec.rule import MAX_PRECISION, OCTAVE, derive
 
@@ -43,6 +45,13 @@ def update_layout(config: Config) -> data.StructLayout:
     return data.StructLayout({"noise": signed(9 + COARSE_LOG_FRACTION), "age_shift": age_shift, "dither": DITHER_BITS})
 
 
+class Link(Port, Protocol):
+    start: Signal
+    token: View
+    errors: View
+    update: View
+
+
 def link_signature(config: Config) -> wiring.Signature:
     """`token` holds for `chunks` cycles after `start`, and `errors` follow it by LAG cycles.
 
@@ -62,8 +71,8 @@ def share_layout(config: Config) -> data.StructLayout:
     """What the latents so far add to a bid."""
     rule = derive(config)
     most_squares = rule.energy_floor + (rule.latents << 2 * rule.latent_bits - 2)
-    most_volume = rule.latents * ceil_div(MAX_PRECISION * OCTAVE, rule.features)
-    return data.StructLayout({"squares": range(most_squares + 1), "volume": range(most_volume + 1)})
+    most_log_det = rule.latents * ceil_div(MAX_PRECISION * OCTAVE, rule.features)
+    return data.StructLayout({"squares": range(most_squares + 1), "log_det": range(most_log_det + 1)})
 
 
 def share_signature(config: Config) -> wiring.Signature:

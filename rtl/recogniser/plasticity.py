@@ -16,9 +16,10 @@ from amaranth.lib.wiring import In, Out
 from prizma.fixed_point.tables import COARSE_LOG_FRACTION
 from prizma.rtl.lib.arithmetic import at_least, bit_length, clamp, coarse_log2, normalise, shift_right
 from prizma.rtl.lib.parts import Parts
-from prizma.rtl.lib.pipeline import count_flags, delay_strobe, later, register
+from prizma.rtl.lib.pipeline import delay, delay_strobe, register
+from prizma.rtl.lib.sums import count_flags
 from prizma.rtl.recogniser.link import update_layout
-from prizma.rtl.recogniser.turns import LATENT_TIME, SQUARE_TIME, Rota, turn_signature
+from prizma.rtl.recogniser.multiplexer import LATENT_TIME, SQUARE_TIME, Schedule, slot_signature
 from prizma.spec.config import Config
 from prizma.spec.rule import MAX_PRECISION, derive
 
@@ -31,43 +32,43 @@ class Plasticity(wiring.Component):
 
     Ports
     -----
-    turn, precisions : the turn's precisions, from LATENT_TIME.
-    peak, update : from a probe's first turn until the next probe.
-    steps : from `latency` cycles after a probe's first turn until the next probe.
+    slot, precisions : the slot's precisions, from LATENT_TIME.
+    peak, update : from a probe's first slot until the next probe.
+    steps : from `latency` cycles after a probe's first slot until the next probe.
     """
 
-    turn: Any
+    slot: Any
     precisions: Any
     peak: Signal
     update: Any
     steps: Any
     saturations: Signal
 
-    def __init__(self, config: Config, parts: Parts, stage: int, rota: Rota) -> None:
-        self._rule, self._rota = derive(config), rota
+    def __init__(self, config: Config, parts: Parts, stage: int, schedule: Schedule) -> None:
+        self._rule, self._schedule = derive(config), schedule
         self._powers = parts.store(f"powers_{stage}", latency=1)
         self._precisions = parts.store(f"precisions_{stage}", latency=1)
-        self.latency = rota.last_time + _STEP_TIME + 1
+        self.latency = schedule.last_time + _STEP_TIME + 1
         super().__init__(
             {
-                "turn": In(turn_signature(config, rota)),
+                "slot": In(slot_signature(config, schedule)),
                 "precisions": Out(self._precisions.read_data.precision.shape()),
                 "peak": In(self._rule.error_bits - 1),  # every bit that the magnitude of an input error has set
                 "update": In(update_layout(config)),
-                "steps": Out(data.ArrayLayout(signed(config.step_bits), rota.seats * rota.turns)),
-                "saturations": Out(range(rota.seats + 1)),
+                "steps": Out(data.ArrayLayout(signed(config.step_bits), schedule.units * schedule.slots)),
+                "saturations": Out(range(schedule.units + 1)),
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.precisions = precisions = self._precisions
-        rule, (seats, turns, pace), turn = self._rule, self._rota, self.turn
+        rule, (units, slots, period), slot = self._rule, self._schedule, self.slot
         m.d.comb += [
-            precisions.read_address.eq(turn.address),
+            precisions.read_address.eq(slot.address),
             self.precisions.eq(precisions.read_data.precision),
-            precisions.write.eq(turn.tick & (turn.token.learn | turn.token.reset)),
-            precisions.write_address.eq(turn.address),
+            precisions.write.eq(slot.first & (slot.token.learn | slot.token.reset)),
+            precisions.write_address.eq(slot.address),
         ]
 
         # Shifts count up from the least one, which keeps the shifter short.
@@ -77,44 +78,43 @@ class Plasticity(wiring.Component):
         least_exponent = register(m, least - to_shift)
 
         longest = max(rule.power_bits + to_shift, 2 * len(self.peak) + rule.peak_exponent - rule.least_exponent)
-        ready, number = (
-            delay_strobe(m, turn.tick & turn.token.probe, _STEP_TIME),
-            later(m, turn.number, _STEP_TIME, pace),
-        )
-        for seat, power in enumerate(self._accumulate(m)):
-            exponent, mantissa = normalise(m, power, COARSE_LOG_FRACTION, pace)
-            octaves = (coarse_log2(m, exponent, mantissa, pace) - self.update.noise).shift_right(COARSE_LOG_FRACTION)
+        ready = delay_strobe(m, slot.first & slot.token.probe, _STEP_TIME)
+        number = delay(m, slot.number, _STEP_TIME, stable=period)
+        for unit, power in enumerate(self._accumulate(m)):
+            exponent, mantissa = normalise(m, power, COARSE_LOG_FRACTION, period)
+            octaves = (coarse_log2(m, exponent, mantissa, period) - self.update.noise).shift_right(COARSE_LOG_FRACTION)
             precision = clamp(register(m, octaves), 0, MAX_PRECISION)
             shift = register(m, Mux(exponent > least_exponent, exponent + to_shift, least), range(max(4, longest + 1)))
-            latent = later(m, turn.latents[seat], _STEP_TIME - 1 - LATENT_TIME, pace)
-            step = shift_right(m, latent.shift_left(rule.step_scale - rule.least_exponent), shift, pace)
+            latent = delay(m, slot.latents[unit], _STEP_TIME - 1 - LATENT_TIME, stable=period)
+            step = shift_right(m, latent.shift_left(rule.step_scale - rule.least_exponent), shift, period)
             waiting = []
-            for each in range(turns):
-                own, target = ready & (number == each), self.steps[each * seats + seat]
+            for each in range(slots):
+                own, target = ready & (number == each), self.steps[each * units + unit]
                 m.d.comb += target.eq(register(m, step, target.shape(), enable=own))
                 waiting.append(register(m, precision, range(MAX_PRECISION + 1), enable=own))
-            m.d.comb += precisions.write_data.precision[seat].eq(Mux(turn.token.reset, 0, Array(waiting)[turn.number]))
+            m.d.comb += precisions.write_data.precision[unit].eq(Mux(slot.token.reset, 0, Array(waiting)[slot.number]))
         return m
 
     def _accumulate(self, m: Module) -> list[Any]:
-        """Each seat's new power, which holds for a turn from _POWER_TIME."""
+        """Each unit's new power, which holds for a slot from _POWER_TIME."""
         m.submodules.powers = store = self._powers
-        rule, pace, turn = self._rule, self._rota.pace, self.turn
+        rule, period, slot = self._rule, self._schedule.period, self.slot
         probing, resetting = (
-            delay_strobe(m, turn.tick & kind, _POWER_TIME - 1) for kind in (turn.token.probe, turn.token.reset)
+            delay_strobe(m, slot.first & kind, _POWER_TIME - 1) for kind in (slot.token.probe, slot.token.reset)
         )
         powers, overflowed = [], []
-        for old, square, target in zip(store.read_data.power, turn.squares, store.write_data.power, strict=True):
-            rest = register(m, later(m, old, 1, pace) - register(m, old >> self.update.age_shift), rule.power_bits)
+        for old, square, target in zip(store.read_data.power, slot.squares, store.write_data.power, strict=True):
+            leak = register(m, old >> self.update.age_shift)
+            rest = register(m, delay(m, old, 1, stable=period) - leak, rule.power_bits)
             exact = register(m, rest + square[rule.power_shift :])
             overflowed.append(exact[rule.power_bits :].any())
             power = Mux(resetting, 0, exact[: rule.power_bits] | overflowed[-1].replicate(rule.power_bits))
             powers.append(register(m, power, enable=probing | resetting))
             m.d.comb += target.eq(powers[-1])
         m.d.comb += [
-            store.read_address.eq(turn.address),
+            store.read_address.eq(slot.address),
             store.write.eq(delay_strobe(m, probing | resetting, 1)),
-            store.write_address.eq(later(m, turn.address, _POWER_TIME, pace)),
+            store.write_address.eq(delay(m, slot.address, _POWER_TIME, stable=period)),
             self.saturations.eq(count_flags(m, overflowed, probing)),
         ]
         return powers

@@ -18,9 +18,10 @@ from amaranth.lib.wiring import In, Out
 from prizma.fixed_point.generator import GENERATOR_BITS, xorshift
 from prizma.rtl.input.scaling import input_chunk
 from prizma.rtl.lib.arithmetic import clamp, saturate
-from prizma.rtl.lib.memory import Ram, Write
+from prizma.rtl.lib.counters import Sweep, count_from
+from prizma.rtl.lib.memory import Ram, Write, look_up
 from prizma.rtl.lib.parts import Parts
-from prizma.rtl.lib.pipeline import Sweep, count_from, delay, delay_strobe, follow, look_up, register
+from prizma.rtl.lib.pipeline import delay, delay_burst, delay_strobe, register
 from prizma.rtl.lib.row_queue import chunk_signature
 from prizma.rtl.lib.synapses import LAG
 from prizma.rtl.recogniser.link import chunks_of, link_signature
@@ -31,7 +32,7 @@ from prizma.spec.rule import derive
 
 
 class Settling(wiring.Component):
-    """Sits at the head of the chain, and puts each expert's belief in place of the row from the second lap on.
+    """Sits at the start of the chain, and puts each expert's belief in place of the row from the second lap on.
 
     Ports
     -----
@@ -69,7 +70,7 @@ class Settling(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         config, sink, source, returned = self._config, self.sink, self.source, self.returned
-        start, token = follow(m, sink.start, sink.token, self.latency, self._chunks)
+        start, token = delay_burst(m, sink.start, sink.token, self.latency, self._chunks)
         arriving, leaving, returning = (Sweep(m, each, self._chunks) for each in (sink.start, start, returned.start))
         m.d.comb += [
             source.start.eq(start),

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from functools import reduce
 from operator import or_
-from typing import Any
 
-from amaranth import Module, Signal
+from amaranth import Module, Signal, Value
 from amaranth.lib import wiring
+from amaranth.lib.data import View
 from amaranth.lib.wiring import In, Out
 
 from prizma.fixed_point.formats import ceil_div
@@ -27,7 +27,7 @@ class StatePort(wiring.Component):
     valid, data : the word read, `latency` cycles later.
     """
 
-    request: Any
+    request: View
     valid: Signal
     data: Signal
 
@@ -46,7 +46,7 @@ class StatePort(wiring.Component):
         self.latency = 1 + self._steps
         super().__init__({"request": In(host_request(state_map.address_bits)), "valid": Out(1), "data": Out(HOST_BITS)})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         address, written = (delay(m, each, 1) for each in (self.request.address, self.request.data))
         arriving = defaultdict(list)
@@ -62,7 +62,7 @@ class StatePort(wiring.Component):
                 each.host.data.eq(written),
             ]
             arriving[each.host_latency].append(each.host_data)
-        answers: list[Any] = []
+        answers: list[Value] = []
         for step in range(self._steps):
             answers += arriving[step]
             starts = range(0, len(answers), self._fan_in)

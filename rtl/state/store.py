@@ -1,22 +1,23 @@
-"""A memory that holds part of the learned state, with a side door for the host."""
+"""A memory that holds part of the learned state, which the host can also read and write."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import reduce
 from operator import or_
-from typing import Any, NamedTuple
 
 import numpy as np
 from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.hdl import ShapeLike
 from amaranth.lib import data, wiring
+from amaranth.lib.data import View
 from amaranth.lib.wiring import In, Out
-from numpy.typing import NDArray
 
-from prizma.fixed_point.formats import Format
 from prizma.rtl.lib.memory import Ram, Write
-from prizma.rtl.lib.pipeline import delay, delay_strobe, register, shape_of
-from prizma.spec.layout import PADDING, Places, StoreLayout
+from prizma.rtl.lib.pipeline import delay, delay_strobe, register
+from prizma.rtl.lib.shapes import shape_of
+from prizma.spec.layout import PADDING, StoreLayout
+from prizma.spec.state import Region, State
 
 HOST_BITS = 32
 BLOCK_READ_LATENCY = 3
@@ -24,14 +25,6 @@ WRITE_LATENCY = 2  # from a write to the first read that sees it
 
 MakeRam = Callable[[Sequence[int], int, int, Sequence[int]], Ram]
 _LANES_PER_GATE = 8
-
-
-class Field(NamedTuple):
-    """`places[address]` says which element of the flattened region lives there, or a row of them, one to a lane."""
-
-    places: Places
-    format: Format
-    first_words: NDArray[Any]  # the flattened region at power-up
 
 
 def host_request(address_bits: int) -> data.StructLayout:
@@ -56,18 +49,19 @@ class Store(wiring.Component):
     """
 
     read_address: Signal
-    read_data: Any
+    read_data: View
     write: Signal
     write_address: Signal
-    write_data: Any
-    keep: Any
-    host: Any
+    write_data: View
+    keep: View
+    host: View
     host_data: Signal
 
     def __init__(
         self,
         layout: StoreLayout,
-        fields: dict[str, Field],
+        regions: dict[str, Region],
+        first_state: State,
         latency: int,
         make_ram: MakeRam,
         *,
@@ -75,18 +69,17 @@ class Store(wiring.Component):
         quiet: bool,
     ) -> None:
         self.layout, self.latency, self._distant, self._quiet = layout, latency, distant, quiet
-        self.lanes = [fields[name].format.bits for name in layout.lane_regions]
+        self.lanes = [regions[name].format.bits for name in layout.lane_regions]
         # A register holds its word, so it can wait and answer along with the block RAMs.
         self._answer_time = latency if latency or distant else BLOCK_READ_LATENCY
         self.host_latency = self._answer_time + distant * (2 + (len(self.lanes) > _LANES_PER_GATE))
-        self._contents = _packed(list(fields.values()), layout.depth)
+        self._contents = _packed(layout, self.lanes, first_state)
         self._ram = make_ram(self.lanes, layout.depth, min(latency, 2), self._contents) if latency else None
-        word = data.StructLayout(
-            {
-                name: shape_of(word) if places.ndim == 1 else data.ArrayLayout(shape_of(word), places.shape[1])
-                for name, (places, word, _) in fields.items()
-            }
-        )
+        fields: dict[str, ShapeLike] = {}
+        for name, places in layout.places.items():
+            shape = shape_of(regions[name].format)
+            fields[name] = shape if places.ndim == 1 else data.ArrayLayout(shape, places.shape[1])
+        word = data.StructLayout(fields)
         super().__init__(
             {
                 "read_address": In(range(layout.depth)),
@@ -100,7 +93,7 @@ class Store(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m, layout = Module(), self.layout
         reading, writing = (delay_strobe(m, strobe, self._distant) for strobe in (self.host.read, self.host.write))
         address, word = self.host.address, Mux(self.host.write, self.host.data[: max(self.lanes)], 0)
@@ -128,11 +121,11 @@ class Store(wiring.Component):
         m.d.comb += self.host_data.eq(self._answer(m, reading, lane))
         return m
 
-    def _split(self, word: Any) -> list[Any]:
+    def _split(self, word: Value) -> list[Value]:
         ends = np.cumsum(self.lanes).tolist()
         return [word[end - bits : end] for end, bits in zip(ends, self.lanes, strict=True)]
 
-    def _answer(self, m: Module, reading: Any, lane: Any) -> Any:
+    def _answer(self, m: Module, reading: Value, lane: Value) -> Value:
         early = max(0, self._answer_time - 1)
         reading, lane = delay_strobe(m, reading, early), delay(m, lane, early)
         chosen = delay(m, Cat(reading & (lane == at) for at in range(len(self.lanes))), self._answer_time - early)
@@ -144,13 +137,15 @@ class Store(wiring.Component):
         return register(m, reduce(or_, groups)) if len(groups) > 1 else groups[0]
 
 
-def _packed(fields: list[Field], depth: int) -> list[int]:
-    """The word at each address at power-up, or nothing if all are zero."""
-    if not any(field.first_words.any() for field in fields):
+def _packed(layout: StoreLayout, lanes: list[int], state: State) -> list[int]:
+    """Each row's bits in `state`, or nothing if all are zero."""
+    if not any(getattr(state, name).any() for name in layout.places):
         return []
-    words, start = np.zeros(depth, object), 0
-    for places, word, first_words in fields:
-        for lane in np.where(places == PADDING, 0, first_words[places]).reshape(depth, -1).T:
-            words += (lane.astype(object) & (1 << word.bits) - 1) << start
-            start += word.bits
-    return list(words)
+    words = np.column_stack(
+        [np.where(places == PADDING, 0, getattr(state, name).ravel()[places]) for name, places in layout.places.items()]
+    )
+    rows, start = np.zeros(layout.depth, object), 0
+    for lane, bits in zip(words.T, lanes, strict=True):
+        rows += (lane.astype(object) & (1 << bits) - 1) << start
+        start += bits
+    return list(rows)

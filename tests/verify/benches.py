@@ -42,7 +42,7 @@ BENCHES = {
         "Sequencer RowQueue Centring ErrorNeurons Synapses Turns LatentShare Plasticity Energy Gate PhaseDetector "
         "Head HeadLayer HeadVerdict Store StatePort",
     ),
-    "class": _played(BY_CLASS, "FrontEnd ErrorNeurons Plasticity Gate PhaseDetector"),
+    "class": _played(BY_CLASS, "InputScaling ErrorNeurons Plasticity Gate PhaseDetector"),
     "mechanisms": _played(EVERY_MECHANISM, "Lift Settling Feedback Neuromodulator"),
     "radial": _played(RADIAL, "Lift"),
     "axi-lite": _on_bus("pipelined", "axi-lite", "Top AxiLite Peripheral Control Framer Core"),

@@ -9,7 +9,8 @@ from verify.proofs.harness import components
 
 from prizma.rtl.core import Core
 from prizma.rtl.interface.top import Top
-from prizma.rtl.lib.queues import rows_in_flight, tally
+from prizma.rtl.lib.counters import count_up_down
+from prizma.rtl.lib.queues import rows_in_flight
 from prizma.rtl.phase_detector import PhaseDetector
 from prizma.rtl.sequencer import Sequencer
 
@@ -22,7 +23,10 @@ def _core_contract(proof, core):
     """Each term's name, its condition, and when it applies."""
     results, ends, most = core.results, _row_ends(core), rows_in_flight(core.config)
     taken, stalled = results.valid & results.ready, proof.past(results.valid & ~results.ready)
-    owed, long_owed = tally(proof.m, ends, taken, most), tally(proof.m, proof.past(ends, 2), taken, most)
+    owed, long_owed = (
+        count_up_down(proof.m, ends, taken, most),
+        count_up_down(proof.m, proof.past(ends, 2), taken, most),
+    )
     return [
         ("result_holds", results.valid & ~proof.changed(results.payload), stalled),
         ("results_follow_rows", long_owed[0], results.valid),
@@ -42,7 +46,7 @@ def core_results(proof, config):
     """The learner may decide anything at any time, so long as it decides a row once, and after its last feature."""
     core, (detector,) = components(config, PhaseDetector)
     proof.include(core, cut=[Sequencer, PhaseDetector])
-    undecided = tally(proof.m, proof.past(_row_ends(core), 2), detector.routed, rows_in_flight(config))
+    undecided = count_up_down(proof.m, proof.past(_row_ends(core), 2), detector.routed, rows_in_flight(config))
     proof.assume(undecided[0], detector.routed)
     _claim_contract(proof, core)
 

@@ -17,7 +17,7 @@ def measure_rows(proof, config, gate):
     begun = proof.history(proof.free(1), length + Gate.latency)
     proof.assume(~begun[1:length].any(), begun[0])
     proof.m.d.comb += measurements.soon.eq(begun[:length].any())
-    proof.drive(measurements.energy, measurements.volume, ticket)
+    proof.drive(measurements.energy, measurements.log_det, ticket)
     proof.assume(~proof.changed(ticket), begun[2 : length + 1].any())
     return begun
 

@@ -7,7 +7,7 @@ from amaranth import Const, Mux, signed
 from verify.proofs.harness import clipped, components, stores_of
 
 from prizma.fixed_point.formats import DITHER_BITS, Format
-from prizma.rtl.lib import arithmetic, pipeline
+from prizma.rtl.lib import arithmetic, sums
 from prizma.rtl.lib.synapses import LAG, Synapses
 from prizma.rtl.phase_detector import PhaseDetector
 from prizma.rtl.recogniser.centring import Centring
@@ -41,20 +41,20 @@ def operators(proof):
     for count in (2, 3, 4):
         term, first = proof.free(signed(5)), proof.free(1)
         begun, exact = proof.history(first, count), sum(proof.past(term, age + 1) for age in range(count))
-        total = pipeline.accumulate(proof.m, term, first, count, 15)
+        total = sums.accumulate(proof.m, term, first, count, 15)
         proof.claim(f"accumulate_{count}", total == exact + 15, begun[1:] == 1 << count - 1)
 
     more, clear = proof.free(COUNTER.bits), proof.free(1)
-    total = pipeline.count_events(proof.m, more, clear, COUNTER.bits)
+    total = sums.count_events(proof.m, more, clear, COUNTER.bits)
     saturates(proof, "counter", total, proof.past(total) + proof.past(more, 2), COUNTER, ~proof.past(clear))
 
 
 def inputs(proof, config):
     core, rule = components(config)[0], derive(config)
-    front_end, (settings,), word = core.front_end, stores_of(core, "offset"), Format(config.input_bits)
-    proof.include(front_end)
-    proof.drive_inputs(front_end)
-    (product,), sink, source, latency = proof.products, front_end.sink, front_end.source, front_end.latency
+    scaling, (settings,), word = core.scaling, stores_of(core, "offset"), Format(config.input_bits)
+    proof.include(scaling)
+    proof.drive_inputs(scaling)
+    (product,), sink, source, latency = proof.products, scaling.sink, scaling.source, scaling.latency
     rounded = (product + (1 << constants.GAIN_FRACTION - 1)).shift_right(constants.GAIN_FRACTION)
     exact = proof.past(rounded - proof.past(settings.read_data.offset), latency - 3)
     curved = proof.past(settings.read_data.curved, latency - 2) if rule.curves else Const(0)
@@ -102,14 +102,14 @@ def latents_and_errors(proof, config):
 
 
 def powers(proof, config):
-    """For a config whose latents need no turns."""
+    """For a config whose latents need no time multiplexing."""
     core, (plasticity, *_) = components(config, Plasticity)
-    store, turn = stores_of(core, "power")[0], plasticity.turn
+    store, slot = stores_of(core, "power")[0], plasticity.slot
     proof.include(plasticity)
     proof.drive_inputs(plasticity)
-    old, square = store.read_data.power[0], turn.squares[0].shift_right(derive(config).power_shift)
+    old, square = store.read_data.power[0], slot.squares[0].shift_right(derive(config).power_shift)
     exact = proof.past(proof.past(old - (old >> plasticity.update.age_shift), 2) + square, 2)
-    updating = store.write & ~proof.past(turn.token.reset, 5)
+    updating = store.write & ~proof.past(slot.token.reset, 5)
     saturates(proof, "power", store.write_data.power[0], exact, regions(config)["power"].format, updating)
 
 
@@ -127,7 +127,7 @@ def means(proof, config):
 
 
 def records(proof, config):
-    """The phase detector's ages, levels, alarms and balances, given that the contest holds still for it."""
+    """The phase detector's ages, levels, CUSUMs and balances, given that the contest holds still for it."""
     core, (detector,) = components(config, PhaseDetector)
     experts, groups, contest = detector.experts, detector.groups, detector.contest
     settings = stores_of(core, "alarm_threshold")[0].read_data
@@ -144,10 +144,10 @@ def records(proof, config):
     before, after = contest.group_record, groups.write_data
     surprise = clipped(winner.surprise, -constants.SURPRISE_CLIP, constants.SURPRISE_CLIP)
     proof.claim("spread", between(new.spread, old.spread, abs(surprise) << constants.LEVEL_SHIFT), grows)
-    alarm = before.cusum + surprise - old.spread[constants.LEVEL_SHIFT + 1 :] - settings.alarm_slack
+    cusum = before.cusum + surprise - old.spread[constants.LEVEL_SHIFT + 1 :] - settings.alarm_slack
     summing = goes_on & ~winner.young
-    proof.claim("cusum", after.cusum == clipped(alarm, 0, settings.alarm_threshold), summing)
-    proof.cover(summing & (alarm > regions(config)["cusum"].format.highest))
+    proof.claim("cusum", after.cusum == clipped(cusum, 0, settings.alarm_threshold), summing)
+    proof.cover(summing & (cusum > regions(config)["cusum"].format.highest))
     limit, won = constants.BALANCE_LIMIT, winner.index == contest.recruit
     balance = before.balance + Mux(won, constants.BALANCE_PER_WIN, -1)
     trial = summing & contest.has_recruit

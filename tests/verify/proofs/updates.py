@@ -11,8 +11,8 @@ from verify.proofs.harness import components, stores_of
 
 from prizma.rtl.core import Core
 from prizma.rtl.gate import Gate
-from prizma.rtl.lib.pipeline import register, wrap_next
-from prizma.rtl.lib.queues import tally
+from prizma.rtl.lib.counters import count_up_down, wrap_next
+from prizma.rtl.lib.pipeline import register
 from prizma.rtl.phase_detector import PhaseDetector
 from prizma.rtl.recogniser.centring import Centring
 from prizma.rtl.recogniser.link import chunks_of
@@ -102,7 +102,7 @@ def tokens(proof, config):
     proof.include(sequencer, exact=_STEERING)
     proof.drive(sequencer.rows.valid, sequencer.rows.last, sequencer.label, sequencer.decided, sequencer.decision)
     decision, begins = sequencer.decision, sequencer.ticket_valid & sequencer.ticket.labelled
-    undecided, slot = tally(m, begins, sequencer.decided, slots), sequencer.decided_slot
+    undecided, slot = count_up_down(m, begins, sequencer.decided, slots), sequencer.decided_slot
     proof.assume(undecided[0] & (decision.pending_expert < config.experts), sequencer.decided)
     decided = Array(Signal.like(decision) for _ in range(slots))
     with m.If(sequencer.decided):
