@@ -82,9 +82,11 @@ class PrizmaClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Give the core's answer to each row, from before it learns that row.
 
         Rows whose label is None are not learned, and neither is any row if `y` is None. The fields are `label`
-        (an index into `classes_`), `expert`, `surprise` (in 1/256 octave), `novel` and `full`.
+        (an index into `classes_` as it is after the call), `expert`, `surprise` (in 1/256 octave), `novel` and `full`.
         """
-        return self._fitted.answer(self._checked_rows(X)) if y is None else self._learn(X, y, None)
+        results = self._answers(X) if y is None else self._learn(X, y, None)
+        results["label"] = self._model.sorted_places().take(results["label"])
+        return results
 
     def reinforce(self, X: ArrayLike, rewards: ArrayLike, classes: ArrayLike | None = None) -> NDArray[Any]:
         """Answer each row, and learn from rewards in place of labels. The config needs `trace_decay`.
@@ -109,19 +111,25 @@ class PrizmaClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """Changes no state, and a row's answer depends on no other row."""
         model = self._fitted
-        return model.classes.take(model.named(self.process(X)))
+        return model.classes.take(model.named(self._answers(X)))
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
         """A column for each of `classes_`. The host works them out from the core's state."""
-        return self._fitted.probabilities(self._checked_rows(X))
+        probabilities, order = self._fitted.probabilities(self._checked_rows(X)), self.core_classes_.argsort()
+        if (np.diff(order) < 0).any():
+            # The core gives a tie to its lower class number, which may no longer be the first column.
+            best = np.arange(len(probabilities)), probabilities.argmax(axis=1)
+            probabilities[best] = np.nextafter(probabilities[best], 1)
+            return probabilities[:, order]
+        return probabilities
 
     def novelty_score(self, X: ArrayLike) -> NDArray[np.float64]:
         """How many octaves each row's energy lies above what its best expert is used to. Higher is stranger."""
-        return np.asarray(self.process(X)["surprise"] / OCTAVE)
+        return np.asarray(self._answers(X)["surprise"] / OCTAVE)
 
     def is_novel(self, X: ArrayLike) -> NDArray[np.bool_]:
         """The core's novelty flag for each row."""
-        return self.process(X)["novel"].astype(bool)
+        return self._answers(X)["novel"].astype(bool)
 
     def freeze_expert(self, expert: int) -> Self:
         """Stop all of an expert's learning. It goes on answering."""
@@ -182,7 +190,12 @@ class PrizmaClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def classes_(self) -> NDArray[Any]:
-        """In the order of the core's class numbers: sorted, and then any that arrived later."""
+        """Sorted, as scikit-learn's scorers assume."""
+        return np.sort(self._fitted.classes)
+
+    @property
+    def core_classes_(self) -> NDArray[Any]:
+        """By the core's own class numbers: those of the first call, sorted, and then any others as they arrived."""
         return self._fitted.classes
 
     @property
@@ -232,6 +245,9 @@ class PrizmaClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         except BaseException:
             self.__dict__ = before
             raise
+
+    def _answers(self, X: ArrayLike) -> Results:
+        return self._fitted.answer(self._checked_rows(X))
 
     def _checked_rows(self, X: ArrayLike) -> NDArray[Any]:
         # scikit-learn's checks take longer than learning a hundred rows, so plain good arrays go around them.

@@ -27,6 +27,8 @@ _DRAWS = 8  # of the noise, over which probabilities are averaged
 class Model:
     """Its callers check the rows, and give labels as class numbers, with `config.classes` for none."""
 
+    _placed: NDArray[Any] | None = None  # the classes that `sorted_places` last sorted
+
     def __init__(self, start: Checkpoint, backend: str, *, overwrite: bool = False, attach: bool = False) -> None:
         self.config, self.scaling, self.classes = start.config, start.scaling, start.classes
         self.feature_names, self.saturations, self.pool_full = start.feature_names, start.saturations, start.pool_full
@@ -90,6 +92,14 @@ class Model:
         answers = results["label"]
         # A head can name a class that the config has room for but that has never been seen.
         return answers if len(self.classes) == self.config.classes else answers * (answers < len(self.classes))
+
+    def sorted_places(self) -> NDArray[np.int16]:
+        """For each of the core's class numbers, where the class that `named` gives it comes once they are sorted."""
+        if self._placed is not self.classes:  # Sorting for each call would slow those of one row.
+            places = self.classes.argsort().argsort().astype(np.int16)
+            self._places = np.pad(places, (0, self.config.classes - len(places)), constant_values=places[0])
+            self._placed = self.classes
+        return self._places
 
     def _words(self, rows: NDArray[Any], rewards: Any = 0) -> RawRows:
         return encode(self.config, self.scaling, rows, rewards)

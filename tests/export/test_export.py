@@ -230,7 +230,7 @@ def test_the_c_driver_refuses_another_core(library):
 def test_names_and_scaling_reach_c_intact(trained, library):
     model, words = trained[0], np.zeros(BY_DOMAIN.features, np.int16)
     library.Gesture_class_name.restype = ctypes.c_char_p
-    assert [library.Gesture_class_name(label) for label in range(4)] == [*map(str.encode, model.classes_), None]
+    assert [library.Gesture_class_name(label) for label in range(4)] == [*map(str.encode, model.core_classes_), None]
     steps = np.array([0, 0.5, 1.5, -0.5, -1.5, -2.3, 77.7, 1e9, -1e9])[:, None]
     rows = model.scaling_.origin + steps * model.scaling_.resolution
     for row, expected in zip(rows, model.scaling_.encode(rows), strict=True):

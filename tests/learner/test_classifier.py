@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import get_scorer
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from support import BY_CLASS, same_state
+from support import BY_CLASS, BY_DOMAIN, same_state
 
 from prizma import Config, PrizmaClassifier
 
@@ -142,9 +143,47 @@ def test_a_class_first_seen_in_mid_stream():
     with pytest.raises(ValueError, match="label 'clench' is not among"):
         late.partial_fit(X, names, classes=["rest", "wave"])
     late.partial_fit(X[Y == 2], names[Y == 2])
-    assert late.classes_.tolist() == ["rest", "wave", "clench"]
+    assert late.core_classes_.tolist() == ["rest", "wave", "clench"]
     assert same_state(late.state_, named.partial_fit(X[order], Y[order], classes=range(3)).state_)
     assert late.score(X, names) > 0.97
+
+
+@pytest.mark.parametrize("scorer", ["roc_auc", "average_precision", "neg_log_loss", "neg_brier_score", "f1"])
+def test_scorers_agree_whichever_class_came_first(scorer, tmp_path):
+    rows, labels = X[Y < 2], Y[Y < 2]
+    late, named = (PrizmaClassifier(config=BY_CLASS).calibrate(X) for _ in range(2))
+    for model, classes in (late, None), (named, [0, 1]):
+        for label in 1, 0:
+            model.partial_fit(rows[labels == label], labels[labels == label], classes)
+    late.save(tmp_path / "late")
+    loaded, score = PrizmaClassifier.load(tmp_path / "late"), get_scorer(scorer)
+    assert (loaded.classes_.tolist(), loaded.core_classes_.tolist()) == ([0, 1], [1, 0])
+    assert score(late, rows, labels) == score(loaded, rows, labels)
+    assert score(late, rows, labels) == pytest.approx(score(named, rows, labels), abs=0.02)
+
+
+@settings(max_examples=15)
+@given(st.permutations(["rest", "fist", "wave"]), st.sampled_from([BY_CLASS, BY_DOMAIN]))
+def test_answers_index_the_sorted_classes(names, config):
+    model = (
+        PrizmaClassifier(config=config.replace(features=5, classes=6))
+        .calibrate(X)
+        .partial_fit(X[:1], [None], names[:1])
+    )
+    for label, name in enumerate(names):
+        learned = model.process(X[label == Y][:20], [name] * 20)
+        assert model.classes_.tolist() == sorted(names[: label + 1])
+        assert learned["label"].max() <= label
+        assert np.array_equal(model.classes_[model.process(X)["label"]], model.predict(X))
+        assert np.array_equal(model.classes_[model.predict_proba(X).argmax(axis=1)], model.predict(X))
+
+
+def test_rewards_and_ties_keep_to_the_cores_answer():
+    model = PrizmaClassifier(config=BY_DOMAIN.replace(features=5, trace_decay=0.9)).calibrate(X)
+    model.reinforce(X[:1], [0], classes=["wave"])
+    assert model.reinforce(X[:1], [0], classes=["fist", "wave"]).tolist() == ["wave"]
+    assert model.predict_proba(X) == pytest.approx(0.5)
+    assert model.predict_proba(X).argmax(axis=1).all() and model.process(X)["label"].all()
 
 
 def test_later_classes_must_hold_the_earlier_ones():
@@ -152,7 +191,7 @@ def test_later_classes_must_hold_the_earlier_ones():
     for classes in [0, 1], range(4):
         with pytest.raises(ValueError, match="classes differ"):
             model.partial_fit(X[Y == 1], Y[Y == 1], classes=classes)
-    assert model.partial_fit(X, Y, classes=range(3)).classes_.tolist() == [1, 2, 0]
+    assert model.partial_fit(X, Y, classes=range(3)).core_classes_.tolist() == [1, 2, 0]
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.float16, np.float32])
