@@ -6,11 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 from prizma.errors import ConfigError, PrizmaError
 from prizma.spec.config import Config
+from prizma.system.home import make_caches_writable
 
 if TYPE_CHECKING:
     from prizma.learner.classifier import PrizmaClassifier
 
 __all__ = ["Config", "ConfigError", "PrizmaClassifier", "PrizmaError"]
+
+make_caches_writable()
 
 
 def __getattr__(name: str) -> Any:

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import argparse
 import json
+import logging
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from importlib import import_module
 from importlib.metadata import version
 
+from prizma.commands.common import Report
 from prizma.errors import PrizmaError
 from prizma.spec.presets import PRESETS
+from prizma.system.process import fill_closed_streams, note, say, stopping_cleanly
 
 _COMMANDS = "run", "tune", "sim", "synth", "export", "board", "report", "bench", "config"
 
@@ -33,20 +37,38 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Without `argv` this is the whole program, and so takes charge of the process's signals."""
     # Our matrices are small, and starting BLAS threads for them takes longer than a small run.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    words = list(sys.argv[1:] if argv is None else argv)
-    arguments = _parser().parse_args(words, argparse.Namespace(words=words))
+    # Matplotlib warns of a home that it cannot write, though `system.home` has found room for its cache.
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)
+    fill_closed_streams()
     try:
-        report = arguments.run(arguments)
+        with stopping_cleanly() if argv is None else nullcontext():
+            failure = _run(list(sys.argv[1:] if argv is None else argv))
     except (PrizmaError, OSError) as error:
-        print(f"prizma: {error}", file=sys.stderr)
-        return 1
+        failure = str(error)
     except KeyboardInterrupt:
         return 130
-    print(
-        json.dumps(report.figures) if arguments.json else report.text, end="\n" if report.text or arguments.json else ""
-    )
-    if report.failure:
-        print(f"prizma: {report.failure}", file=sys.stderr)
-    return 1 if report.failure else 0
+    if failure:
+        note(f"prizma: {failure}")
+    return 1 if failure else 0
+
+
+def _run(words: list[str]) -> str | None:
+    """Why the command failed, if it did."""
+    try:
+        arguments = _parser().parse_args(words, argparse.Namespace(words=words))
+    finally:
+        _print("")  # whatever --help has left in the buffer
+    report: Report = arguments.run(arguments)
+    if text := json.dumps(report.figures) if arguments.json else report.text:
+        _print(text + "\n")
+    return report.failure
+
+
+def _print(text: str) -> None:
+    try:
+        say(text, sys.stdout)
+    except OSError as error:
+        raise PrizmaError(f"cannot write to standard output: {error.strerror}") from None

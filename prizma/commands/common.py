@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import shlex
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from prizma.errors import ConfigError
 from prizma.spec.config import Config
+from prizma.system.process import note
 
 if TYPE_CHECKING:
     from prizma.checkpoint import Checkpoint
@@ -140,7 +140,7 @@ def progress() -> Iterator[Callable[..., None]]:
             line = f"{activity}: {done * 4 // total * 25}%" if total else activity
             if not console.is_terminal and line not in printed:
                 printed.add(line)
-                print(line, file=sys.stderr, flush=True)
+                note(line)
 
         yield show
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import subprocess
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
@@ -16,7 +17,10 @@ _LINES_SHOWN = 25
 
 def cache_folder() -> Path:
     folder = Path(os.environ.get("PRIZMA_CACHE") or platformdirs.user_cache_dir("prizma")).resolve()
-    folder.mkdir(parents=True, exist_ok=True)
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise ToolError(f"cannot keep a cache in {folder}: set PRIZMA_CACHE to a folder that you can write")
     return folder
 
 
