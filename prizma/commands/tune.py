@@ -43,13 +43,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("train", nargs="+", type=Path, metavar="DATA", help="files as for `prizma run`, learned in order")
     add_part_options(parser, "leave room for its serial link")
     add("--goal", choices=("smallest", "fastest"), default="smallest", type=str.lower, help="(default: %(default)s)")
-    add(
-        "--max-loss",
-        type=within(float, 0, 100),
-        default=1.0,
-        metavar="POINTS",
-        help="of accuracy, out of 100 (default: 1)",
-    )
+    add("--max-loss", type=within(float, 0, 100), default=1.0, metavar="POINTS", help="of accuracy (default: 1)")
     add("--keep", nargs="+", action="extend", default=[], metavar="FIELD", help="leave these config fields as they are")
     add("--out", type=Path, default=Path("tuned.toml"), metavar="FILE.toml", help="(default: %(default)s)")
     add("--report", type=Path, metavar="FILE.html", help="the page of plots (default: beside --out)")
@@ -96,9 +90,8 @@ def run(arguments: argparse.Namespace) -> Report:
         show("Measuring the tuned design")
         tested = _tested(arguments, recordings, start, tuned)
         findings = Findings(aim, rows, outcome, outcome.pick, survey(tuned, rows, arguments.seed), tested)
-        toml.write(
-            f"# The {aim.goal} design that `prizma tune` found for {aim.target.name}.\n{tuned.to_toml()}".encode()
-        )
+        banner = f"# The {aim.goal} design that `prizma tune` found for {aim.target.name}.\n"
+        toml.write((banner + tuned.to_toml()).encode())
         page.write(tuning_page(findings, command_line(arguments)).html().encode())
     return _report(findings, paths, workers.trials_run)
 
@@ -109,9 +102,8 @@ def _aim(arguments: argparse.Namespace) -> Aim:
 
     kept = frozenset(name.strip().lower() for names in arguments.keep for name in names.split(",") if name.strip())
     if strangers := sorted(kept.difference(SEARCHED_FIELDS)):
-        raise ConfigError(
-            f"--keep takes fields that the search changes: {unknown('field', strangers[0], SEARCHED_FIELDS)}"
-        )
+        complaint = unknown("field", strangers[0], SEARCHED_FIELDS)
+        raise ConfigError(f"--keep takes fields that the search changes: {complaint}")
     target, board = chosen_part(arguments)
     return Aim(target, bool(board), arguments.goal, arguments.max_loss / 100, kept)
 
@@ -148,7 +140,6 @@ def _report(findings: Findings, paths: dict[str, Path], trials_run: int) -> Repo
     wrote = f"Wrote {paths['config']} and {paths['html']}, after scoring {len(findings.outcome.designs)} designs."
     notes = (textwrap.fill(note, 100) for note in (findings.verdict(), *findings.cautions(), PROVENANCE))
     lines = [*table.splitlines(), "", *notes, wrote]
-    figures = (
-        findings.figures() | {"trials_run": trials_run} | {name: str(path.resolve()) for name, path in paths.items()}
-    )
-    return Report(figures, "\n".join(map(str.rstrip, lines)))
+    files = {name: str(path.resolve()) for name, path in paths.items()}
+    figures = findings.figures() | {"trials_run": trials_run} | files
+    return Report(figures, "\n".join(map(str.rstrip, lines)), findings.failure())

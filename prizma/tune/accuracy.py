@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +26,7 @@ class Score(NamedTuple):
 
     @property
     def cautious_loss(self) -> float:
-        """The best of many noisy trials is partly lucky, so the search counts the error against each."""
+        """The best of many noisy trials is partly lucky, so the error counts against each."""
         return self.loss + self.error
 
 
@@ -57,7 +58,9 @@ def _marks(rows: Rows, config: Config, seed: int, folds: list[int]) -> Floats:
 def search_score(rows: Rows, reference: Floats, seed: int, config: Config) -> Score:
     """Rounding changes which experts are recruited, so where rows are few and cheap a trial averages over seeds."""
     repeats = min(MOST_REPEATS, max(1, _WORDS_IN_A_TRIAL // rows.features.size))
-    return compared(search_marks(rows, config, seed, repeats), reference)
+    score = compared(search_marks(rows, config, seed, repeats), reference)
+    # A few rows that all agree have no spread, yet they cannot show a loss of less than one row.
+    return score._replace(error=math.hypot(score.error, 1 / len(reference)))
 
 
 def compared(marks: Floats, reference: Floats) -> Score:

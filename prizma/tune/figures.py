@@ -92,9 +92,8 @@ def share(count: int, total: int) -> str:
 
 def _shares(axes: Axes, title: str, counts: list[tuple[int, int]], colour: str) -> None:
     shares = [count / max(1, total) for count, total in counts]
-    axes.bar_label(
-        axes.barh(range(len(counts)), shares, 0.5, color=colour), [share(*each) for each in counts], padding=3
-    )
+    bars = axes.barh(range(len(counts)), shares, 0.5, color=colour)
+    axes.bar_label(bars, [share(*each) for each in counts], padding=3)
     axes.set(title=title, xlim=(0, 1.6 * max(0.01, *shares)), xticks=[])
     axes.tick_params(left=False)
     axes.spines["bottom"].set_visible(False)

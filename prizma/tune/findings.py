@@ -64,17 +64,31 @@ class Findings:
             f"The limit was {100 * self.aim.max_loss:g}."
         )
 
+    @property
+    def _test_loss(self) -> float:
+        return round(self.tested[0] - self.tested[1], 12) if self.tested else 0.0
+
+    def failure(self) -> str | None:
+        """The test rows can condemn the pick, but no other is then tried: that would be choosing on them."""
+        if self._test_loss <= self.aim.max_loss:
+            return None
+        return (
+            f"the tuned design loses {points(self._test_loss)} points on the test rows, against a limit of "
+            f"{100 * self.aim.max_loss:g}. They are few, or unlike the training rows: tune on more varied recordings, "
+            "or --keep more fields. The files were written, to look into"
+        )
+
     def cautions(self) -> list[str]:
         rows, allowed, refuted = self.rows, self.aim.max_loss, len(self.outcome.refuted)
-        test_loss = self.tested[0] - self.tested[1] if self.tested else 0.0
+        test_loss = self._test_loss
         start, tuned = self.outcome.start.design.config, self.pick.design.config
         cautions = [
             (test_loss > allowed, f"On the test rows it loses {points(test_loss)} points, which is more than allowed."),
             (
-                max(self.pick.score.error, 1 / self.sealed_rows) > allowed,
+                max(self.pick.score.error, self.pick.score.cautious_loss, 1 / self.sealed_rows) > allowed,
                 f"{self.sealed_rows:,} sealed rows are too few to resolve the allowed loss.",
             ),
-            (refuted, f"The sealed rows ruled out {refuted} {self.aim.goal[:-3]}er design{'s' * (refuted > 1)} first."),
+            (refuted, f"The sealed rows ruled out {refuted} other design{'s' * (refuted > 1)}."),
             (
                 tuned.experts < start.experts,
                 "Fewer experts leave less room for domains that these files lack. To keep them, use --keep experts.",

@@ -46,11 +46,8 @@ def _fewer_stages(config: Config) -> Changes:
 
 def _learned_encoder(config: Config) -> Changes:
     latents = ceil_div(config.latents, 3)
-    return (
-        {"encoder": "learned", "latents": latents, "stage_latents": min(2, latents)}
-        if config.encoder == "fixed"
-        else {}
-    )
+    changes = {"encoder": "learned", "latents": latents, "stage_latents": min(2, latents)}
+    return changes if config.encoder == "fixed" else {}
 
 
 def _fixed_encoder(config: Config) -> Changes:

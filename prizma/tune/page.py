@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from prizma.page.document import Headlines, Listing, Notice, Page, Plot, Section, Table
+from prizma.page.document import Block, Headlines, Listing, Notice, Page, Plot, Section, Table
 from prizma.tune.figures import accuracy_against_cost, ranges_against_formats, share
 from prizma.tune.findings import PROVENANCE, Findings
 from prizma.tune.folds import SEALED
@@ -31,16 +31,10 @@ def _result(findings: Findings) -> Section:
         ("Cycles per learned row", f"{size.cycles:,g}"),
     ]
     changes = findings.changes()
-    return Section(
-        "Result",
-        [
-            Headlines(headlines),
-            findings.verdict(),
-            *map(Notice, findings.cautions()),
-            Table(("", "Start", "Tuned"), findings.comparison(), PROVENANCE),
-            Table(("Field", "Start", "Tuned"), changes) if changes else "No smaller or faster design held up.",
-        ],
-    )
+    blocks: list[Block] = [Headlines(headlines), findings.verdict(), *map(Notice, findings.cautions())]
+    blocks += [Table(("", "Start", "Tuned"), findings.comparison(), PROVENANCE)]
+    blocks += [Table(("Field", "Start", "Tuned"), changes) if changes else "No smaller or faster design held up."]
+    return Section("Result", blocks)
 
 
 def _search(findings: Findings) -> Section:

@@ -20,8 +20,8 @@ from prizma.tune.workers import Workers
 
 _FIRST_STRIDE = 2  # steps that a move takes at once, until that fails
 _LEAST_PRICE = 0.0005  # of a move, in accuracy: free moves then rank by what they save
-_RETREATS = 1, 0.75, 0.5, 0.25, 0  # shares of the allowed loss, within each of which the best design may be confirmed
-_LEAST_WIDENING = 0.01
+_RETREATS = 1, 0.75, 0.5, 0.25, 0  # of the allowed loss: the best design within each is offered to the sealed rows
+_LEAST_WIDENING = 0.01  # the first allowance past the limit, if the limit is too small to double
 
 
 class Design(NamedTuple):
@@ -40,7 +40,7 @@ class Confirmation(NamedTuple):
 class Outcome:
     designs: list[Design]  # all that were scored, from the start on
     start: Confirmation
-    refuted: list[Confirmation]  # better in the search than the pick, but not on the sealed rows
+    refuted: list[Confirmation]  # held up in the search, but not on the sealed rows
     pick: Confirmation | None
 
 
@@ -75,7 +75,7 @@ class Search:
         return at
 
     def _allowances(self) -> Iterator[float]:
-        """Half at first, so that a poor bargain cannot use up what a good one needs."""
+        """Half the limit at first, so that a move which saves little cannot use up the loss that a better one needs."""
         allowance = self._aim.max_loss
         yield from (allowance / 2, allowance)
         # If nothing fits, go on until something does, to tell the user what that would cost.
@@ -143,10 +143,13 @@ class Search:
         for design in dict.fromkeys(filter(None, shortlist)):
             marks = sealed_marks(self._rows, design.config, self._seed)
             confirmation = Confirmation(design, compared(marks, reference), marks)
-            if confirmation.score.loss <= aim.max_loss:
+            if confirmation.score.cautious_loss <= aim.max_loss:
                 return Outcome(designs, start, refuted, confirmation)
             refuted.append(confirmation)
-        return Outcome(designs, start, refuted, None)
+        # The start does not fit, and no design clears the limit by its error. The nearest may still be within it.
+        passing = (each for each in refuted if each.score.loss <= aim.max_loss)
+        pick = min(passing, key=lambda each: each.score.cautious_loss, default=None)
+        return Outcome(designs, start, [each for each in refuted if each is not pick], pick)
 
 
 def _brief(size: Size) -> str:

@@ -15,8 +15,9 @@ from prizma.synth.estimate import estimate, measure, routable_luts, useful_lanes
 from prizma.synth.targets import Target
 
 _WEIGHTS = "mean", "encoder", "decoder", "hidden", "output", "feedback"
-_SECOND_AIM = 0.25  # its weight in a cost, beside 1 for the first
-_OVERFLOW = 4  # and that of each share of the part that a design lacks
+# Weights in a design's cost, beside 1 for the goal itself.
+_SECOND_AIM = 0.25  # for what breaks the goal's ties: weight memory, or area
+_OVERFLOW = 4  # for needing more than the part has
 
 
 def weight_memory(config: Config) -> int:
@@ -68,7 +69,7 @@ class Aim:
     def _size(self, config: Config) -> Size:
         target = self.target
         try:
-            used = estimate(config, target, self.on_board)  # which has it cached, if it chose the lanes
+            used = estimate(config, target, self.on_board)  # Choosing the lanes has left this cached.
         except ConfigError:
             used = measure(Core(config, target.primitives), target, self.on_board)
         blocks = used.dsps / target.dsps, used.brams / target.brams
@@ -89,6 +90,6 @@ class Aim:
         return (size.cycles, size.area) if self.goal == "fastest" else (size.area, size.weight_memory)
 
     def cost(self, size: Size) -> float:
-        """Guides the descent. Blocks and lanes come in steps, and the second aim leads across the flats between."""
+        """Guides the descent. The second aim rewards a move that is too small to save a whole block or lane."""
         first, second = self.rank(size)
         return math.log(first) + _SECOND_AIM * math.log(second) + _OVERFLOW * (size.overflow + (not size.fits))

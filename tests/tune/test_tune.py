@@ -8,7 +8,7 @@ import pytest
 from pages import read_page
 from support import BY_CLASS, BY_DOMAIN, eventful_rows
 
-from prizma import Config
+from prizma import Config, PrizmaClassifier
 from prizma.cli import main
 from prizma.errors import ToolError
 from prizma.host.scaling import Scaling
@@ -180,6 +180,38 @@ def test_a_design_that_fails_on_the_sealed_rows_is_not_picked(folder, monkeypatc
     outcome = searched(folder, rows)
     assert outcome.refuted[0].design == best
     assert outcome.pick.design.size.area > best.size.area and outcome.pick.score.loss <= 0.03
+
+
+def test_a_loss_within_the_limit_only_by_luck_is_not_picked(folder, monkeypatch):
+    rows, marks = rows_of(X, Y, START), search.sealed_marks
+    best = searched(folder, rows).pick.design
+    reference = marks(rows, START, 0)
+    worse = reference.copy()
+    worse[np.flatnonzero(reference == 1)[: len(worse) * 3 // 100]] = 0
+    monkeypatch.setattr(search, "sealed_marks", lambda *given: worse if given[1] == best.config else reference)
+    refuted = searched(folder, rows).refuted[0]
+    assert refuted.design == best and refuted.score.loss <= 0.03
+
+
+def test_rows_too_few_to_show_a_loss_leave_the_start_alone(folder):
+    easy = rows_of(X[:60] + 20 * np.eye(5)[Y[:60]], Y[:60], START)
+    outcome = searched(folder, easy, max_loss=0.01)
+    assert outcome.designs[1].score.loss == 0
+    assert outcome.pick.design == outcome.start.design
+
+
+def test_a_loss_on_the_test_rows_fails_the_command_and_changes_no_choice(prizma, folder):
+    words = f"tune {QUICK} --jobs 1"
+    prizma(f"{words} --out untested.toml")
+    # Of rows unlike those learned, keep the ones that only the start gets right.
+    strange = (4 * np.random.default_rng(2).normal(size=(300, 5))).round(2)
+    start, tuned = (
+        PrizmaClassifier(config=config).fit(X[TRAIN], NAMES[Y[TRAIN]]).predict(strange)
+        for config in (START, Config.load("untested.toml"))
+    )
+    write_table(folder / "test.csv", strange[start != tuned], (start[start != tuned, None] == NAMES).argmax(axis=1))
+    assert "points on the test rows, against a limit of 3" in prizma(f"{words} --test test.csv", fails=True)
+    assert Config.load("tuned.toml") == Config.load("untested.toml")
 
 
 def test_folds_are_stretches_that_cover_every_group():
