@@ -1,13 +1,13 @@
-"""Each gives a function that does one operation on so many rows, and says what that cost."""
+"""The learners that are timed. Each gives `fit` and `predict` as functions from a number of rows to their cost."""
 
 from __future__ import annotations
 
+import io
 import json
 import resource
 import sys
-import tempfile
 from collections.abc import Callable
-from functools import cache
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -46,10 +46,7 @@ def _in_process(work: Workload, learn: Callable[..., object], predict: Callable[
         for chunk in work.chunks(rows):
             predict(chunk.features)
 
-    return {
-        "fit": lambda rows: measure(lambda: learn_all(rows)),
-        "predict": lambda rows: measure(lambda: predict_all(rows)),
-    }
+    return {"fit": partial(measure, learn_all), "predict": partial(measure, predict_all)}
 
 
 def prizma(work: Workload, backend: str) -> dict[str, Trial]:
@@ -81,20 +78,19 @@ class Files:
 
     def __init__(self, work: Workload, folder: Path) -> None:
         self._work, self._folder = work, folder
-        self._lines = cache(self._format)
         work.config.save(folder / "config.toml")
 
-    def _format(self) -> list[bytes]:
-        with tempfile.TemporaryFile(dir=self._folder) as file:
-            np.savetxt(file, np.column_stack(self._work.block), fmt="%.3g", delimiter=",")
-            file.seek(0)
-            return file.readlines()
+    @cached_property
+    def _lines(self) -> list[bytes]:
+        text = io.BytesIO()
+        np.savetxt(text, np.column_stack(self._work.block), fmt="%.3g", delimiter=",")
+        return text.getvalue().splitlines(keepends=True)
 
     def _write(self, rows: int) -> Path:
         path = self._folder / "rows.csv"
         with path.open("wb") as file:
             for chunk in self._work.chunks(rows):
-                file.writelines(self._lines()[: len(chunk.labels)])
+                file.writelines(self._lines[: len(chunk.labels)])
         return path
 
     def _run(self, *arguments: object) -> Cost:

@@ -26,9 +26,8 @@ class Workload:
     @classmethod
     def of(cls, config: Config) -> Workload:
         rows = max(250, min(6000, _BLOCK_WORDS // 4 // config.features))
-        return cls(
-            config, joined(structured_permuted(features=config.features, classes=config.classes, rows=rows).train)
-        )
+        stream = structured_permuted(features=config.features, classes=config.classes, rows=rows)
+        return cls(config, joined(stream.train))
 
     def chunks(self, rows: int) -> Iterator[Rows]:
         size = len(self.block.labels)
@@ -45,10 +44,10 @@ def cost_of(usage: resource.struct_rusage) -> Cost:
     return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (1 << (20 if sys.platform == "darwin" else 10)))
 
 
-def measure(job: Callable[[], object]) -> Cost:
+def measure(job: Callable[[int], object], rows: int) -> Cost:
     """The mean over as many runs as make the time long enough to trust."""
     start, runs = time.process_time(), 0
     while (spent := time.process_time() - start) < _LONG_ENOUGH:
-        job()
+        job(rows)
         runs += 1
     return Cost(spent / runs, cost_of(resource.getrusage(resource.RUSAGE_SELF)).megabytes)

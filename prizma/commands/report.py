@@ -50,6 +50,5 @@ def run(arguments: argparse.Namespace) -> Report:
         show(COMPILING)
         results = build.measure(Lab(arguments.quick, chosen, data, workers), names, show)
         show("Drawing")
-        html, figures_json, plots = build.write(results, arguments.out.resolve())
-    figures = {"html": str(html), "results": str(figures_json), "figures": [*map(str, plots)]}
-    return Report(figures, aligned(("Page", str(html)), ("Results", str(figures_json))))
+        paths = build.write(results, arguments.out.resolve())
+    return Report(paths, aligned(("Page", paths["html"]), ("Results", paths["results"])))

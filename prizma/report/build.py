@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, Protocol
 
 from prizma.errors import PrizmaError
 from prizma.golden_model.streams import structured_permuted
@@ -44,12 +44,6 @@ SECTIONS: dict[str, Experiment] = {
 }
 
 
-class Written(NamedTuple):
-    html: Path
-    results: Path
-    figures: list[Path]
-
-
 def prepare(folder: Path, names: Sequence[str]) -> None:
     """Make sure that `write` will succeed for these sections, before they have taken their time."""
     try:
@@ -77,15 +71,15 @@ def _show_part(show: Callable[..., None], title: str, part: str, done: int, tota
     show(f"{title}, {part}" if part else title, done, total)
 
 
-def write(results: Results, folder: Path) -> Written:
-    written = Written(folder / _PAGE, folder / _RESULTS, [])
-    text = json.dumps(results, allow_nan=False) + "\n"
-    outputs.write(written.results, kinds.RESULTS, text.encode())
+def write(results: Results, folder: Path) -> dict[str, Any]:
+    """Gives the paths of the page, the JSON and the plots."""
+    text, plots = json.dumps(results, allow_nan=False) + "\n", []
+    outputs.write(folder / _RESULTS, kinds.RESULTS, text.encode())
     shown = {name: SECTIONS[name].present(found) for name, found in json.loads(text)["sections"].items()}
     for name, blocks in shown.items():
         for at, plot in enumerate((block for block in blocks if isinstance(block, Plot)), 1):
-            written.figures.append(folder / f"{name}-{at}.svg")
-            outputs.write(written.figures[-1], kinds.PLOT, plot.svg)
+            plots.append(str(folder / f"{name}-{at}.svg"))
+            outputs.write(plots[-1], kinds.PLOT, plot.svg)
     sections = [Section(SECTIONS[name].TITLE, blocks) for name, blocks in shown.items()]
     if results["quick"]:
         warning = "This is a quick run, with few epochs and seeds and no tuning. Do not compare it with the paper."
@@ -96,5 +90,5 @@ def write(results: Results, folder: Path) -> Written:
         "are from \N{LEFT DOUBLE QUOTATION MARK}Prizma: backprop-free, fully-local continual learning"
         "\N{RIGHT DOUBLE QUOTATION MARK} by the Prizma Authors. All others were measured in this run."
     )
-    Page("Prizma: accuracy report", subtitle, sections).save(written.html)
-    return written
+    Page("Prizma: accuracy report", subtitle, sections).save(folder / _PAGE)
+    return {"html": str(folder / _PAGE), "results": str(folder / _RESULTS), "figures": plots}

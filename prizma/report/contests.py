@@ -44,17 +44,15 @@ class Contest:
         if self.data is None:
             return self.scaled_stream  # The tuning seed generates other rows altogether.
         drawn_by = seed if self.data.is_test is None else TUNING_SEED
-        return self._scaled(recipe(_drawn_by, drawn_by, self.stream.function, recipe(_validating, self.data)))
+        make_data = recipe(replace, self.data, validating=True)
+        return self._scaled(recipe(_drawn_by, drawn_by, self.stream.function, make_data))
 
     def _scaled(self, stream: Recipe) -> Recipe:
         return recipe(scaled, stream, bool(self.data and self.data.pictures))
 
 
-def _validating(data: LabelledSet) -> LabelledSet:
-    return replace(data, validating=True)
-
-
 def _drawn_by(seed: int, form: Callable[..., Stream], make_data: Recipe, _: int) -> Stream:
+    """The stream for `seed`, whichever seed its caller goes on to ask for."""
     return form(make_data(), seed)
 
 

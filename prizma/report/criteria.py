@@ -31,6 +31,7 @@ def _above(criterion: str, ours: Estimate, theirs: Estimate, share: float = 1) -
 
 
 def _verdict(criterion: str, figure: float, relation: str, limit: float, source: Estimate) -> Results:
+    """`source` is the estimate whose seeds are counted."""
     holds = figure < limit if relation == "<" else figure > limit
     verdict = "too few seeds" if len(source["values"]) < LEAST_SEEDS else "met" if holds else "not met"
     return {"criterion": criterion, "figure": figure, "relation": relation, "limit": limit, "verdict": verdict}

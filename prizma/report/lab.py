@@ -16,7 +16,7 @@ from prizma.report.statistics import estimate
 from prizma.report.trials import Core, trial
 
 Results = dict[str, Any]
-Cases = Mapping[str, Any]  # under each name, the recipes of a learner and a stream, or further cases
+Cases = Mapping[str, Any]  # under each name, a tuple of an experiment's arguments, or further cases
 Value = TypeVar("Value")
 
 _QUICK_EPOCH_SHARE = 7
@@ -41,10 +41,11 @@ class Lab:
         return max(1, count // _QUICK_EPOCH_SHARE) if self.quick else count
 
     def sweep(self, values: Sequence[Value]) -> Sequence[Value]:
+        """A quick run tries only the two ends."""
         return [values[0], values[-1]] if self.quick else values
 
     def benchmark(self, epochs: int = 15, **options: Hashable) -> Recipe:
-        """The paper's."""
+        """The stream of the paper's experiments."""
         return recipe(structured_permuted, epochs=self.epochs(epochs), **options)
 
     def run(self, jobs: Iterable[Recipe], part: str = "") -> list[Any]:
@@ -58,24 +59,28 @@ class Lab:
             self.show(part, done, len(new))
         return [self._done[job] for job in jobs]
 
-    def compare(self, cases: Cases, seeds: Sequence[int], **options: Hashable) -> Results:
-        """Each case's figures over the seeds, nested as the cases are. `options` are those of `trial`."""
+    def compare(
+        self, cases: Cases, seeds: Sequence[int], experiment: Callable[..., Any] = trial, **options: Hashable
+    ) -> Results:
+        """The figures of `experiment(*case, seed, **options)` over the seeds, nested as the cases are."""
+        jobs = _at_leaves(cases, lambda case: [recipe(experiment, *case, seed, **options) for seed in seeds])
+        return self.summaries(jobs)
 
-        def jobs(case: tuple[Recipe, Recipe] | Cases) -> list[Recipe]:
-            if isinstance(case, tuple):
-                return [recipe(trial, *case, seed, **options) for seed in seeds]
-            return [job for inner in case.values() for job in jobs(inner)]
-
-        def summaries(case: tuple[Recipe, Recipe] | Cases) -> Results:
-            if isinstance(case, tuple):
-                return summary(self.run(jobs(case)))
-            return {name: summaries(inner) for name, inner in case.items()}
-
-        self.run(jobs(cases))
-        return summaries(cases)
+    def summaries(self, jobs: Mapping[str, Any]) -> Results:
+        """Each list of jobs in a nested mapping becomes the summary of its runs."""
+        every: list[Recipe] = []
+        _at_leaves(jobs, every.extend)
+        self.run(every)  # together, so that the workers stay busy
+        return _at_leaves(jobs, lambda each: _summary(self.run(each)))
 
 
-def summary(runs: Sequence[Mapping[str, Any]]) -> Results:
+def _at_leaves(tree: Mapping[str, Any], change: Callable[[Any], Any]) -> Results:
+    return {
+        name: _at_leaves(each, change) if isinstance(each, Mapping) else change(each) for name, each in tree.items()
+    }
+
+
+def _summary(runs: Sequence[Mapping[str, Any]]) -> Results:
     """An `Estimate` for each number, and the mean of each array."""
     columns = {name: [run[name] for run in runs] for name in runs[0]}
     return {

@@ -18,5 +18,5 @@ class Recipe:
 
 
 def recipe(function: Callable[..., Any], /, *arguments: Hashable, **options: Hashable) -> Recipe:
-    """Like `functools.partial`."""
+    """Like `functools.partial`, but equal to any other recipe for the same call."""
     return Recipe(function, arguments, tuple(sorted(options.items())))

@@ -17,6 +17,7 @@ from prizma.report.recipe import Recipe, recipe
 from prizma.spec.config import Config
 
 CALIBRATION_ROWS = 2000
+MEASURES = "accuracy", "forgetting"
 
 
 def calibration(stream: Stream, seed: int) -> NDArray[Any]:
@@ -52,7 +53,7 @@ class Core:
         )
 
     def learner(self, change: Callable[[Config], Config] | None = None) -> Recipe:
-        """`change` is applied to the resized config. It must be a `Recipe` or a module's own function."""
+        """`change` is applied to the resized config. A lambda would make equal trials differ, and so run twice."""
         return recipe(_fixed_point, self, change)
 
 
@@ -64,6 +65,10 @@ def _fixed_point(core: Core, change: Callable[[Config], Config] | None, stream: 
 def with_room_for(domains: int, config: Config) -> Config:
     """This many experts, or as many for each class."""
     return config.replace(experts=domains * (config.classes if config.granularity == "class" else 1))
+
+
+def reordered(order: Callable[[Stream, int], Stream], make_stream: Recipe, seed: int) -> Stream:
+    return order(make_stream(seed), seed)
 
 
 def floating(kind: Callable[..., FloatLearner], **options: Hashable) -> Recipe:

@@ -16,12 +16,10 @@ from prizma.report.contenders import FLOAT, NAMES, SOURCES
 from prizma.report.lab import Lab, Results
 from prizma.report.recipe import Recipe, recipe
 from prizma.report.statistics import plus_minus, seed_range, shown
-from prizma.report.trials import with_room_for
+from prizma.report.trials import MEASURES, with_room_for
 from prizma.spec.config import Config
 
 TITLE = "E1: the main comparison"
-
-_MEASURES = "accuracy", "forgetting"
 
 
 def _without_routing(config: Config) -> Config:
@@ -50,7 +48,7 @@ def measure(lab: Lab) -> Results:
     within = {
         name: {
             measure: round(abs(round(results["float"][name][measure]["mean"], 3) - mean), 3) <= interval
-            for measure, (mean, interval) in zip(_MEASURES, figures, strict=True)
+            for measure, (mean, interval) in zip(MEASURES, figures, strict=True)
         }
         for name, figures in printed.E1.items()
     }
@@ -75,7 +73,7 @@ def present(results: Results) -> list[Block]:
         f"domain-incremental. The float learners have the paper's settings. Fixed point ({results['core']}) "
         f"follows the hardware's own rule, one row at a time. Figures are over {seed_range(ours['accuracy'])}.",
         Plot(_side_by_side(results), "The paper's figures beside ours, with 95% intervals."),
-        *(_table(results, measure) for measure in _MEASURES),
+        *(_table(results, measure) for measure in MEASURES),
         Heading("Why the exact-feedback row differs"),
         "The paper reports that exact feedback is worse than random feedback. That comes from a sign error in its "
         "prototype: the head's error reaches the encoder reversed, so the encoder climbs the classification loss. "
@@ -93,7 +91,7 @@ def _table(results: Results, measure: str) -> Table:
     rows = [
         [
             NAMES[name],
-            plus_minus(*figures[_MEASURES.index(measure)]),
+            plus_minus(*figures[MEASURES.index(measure)]),
             shown(results["float"][name][measure]),
             shown(results["fixed"][name][measure]) if name in results["fixed"] else "",
             "yes" if results["within_printed_interval"][name][measure] else "no",
@@ -123,7 +121,7 @@ def _criteria(verdicts: Results) -> Table:
 def _side_by_side(results: Results) -> Figure:
     with drawing(9, 4.2) as figure:
         panels = figure.subplots(1, 2, sharey=True)
-        for side, (axes, measure) in enumerate(zip(panels, _MEASURES, strict=True)):
+        for side, (axes, measure) in enumerate(zip(panels, MEASURES, strict=True)):
             for row, (name, figures) in enumerate(printed.E1.items()):
                 ours = [results[kind][name][measure] for kind in ("float", "fixed") if name in results[kind]]
                 bars = [figures[side], *((bar["mean"], bar["interval"] or 0) for bar in ours)]

@@ -18,7 +18,7 @@ from prizma.report.contenders import FLOAT, NAMES, SOURCES
 from prizma.report.lab import Cases, Lab, Results
 from prizma.report.recipe import recipe
 from prizma.report.statistics import estimate, plus_minus, seed_range, shown
-from prizma.report.trials import floating, with_room_for
+from prizma.report.trials import MEASURES, floating, with_room_for
 
 TITLE = "E2 to E5: the controls"
 
@@ -30,14 +30,10 @@ def _lifted_checkerboard(seed: int, epochs: int) -> Stream:
 def measure(lab: Lab) -> Results:
     core, clean, seeds = lab.core(), lab.benchmark(), lab.seeds(5)
     noisy = {noise: lab.benchmark(noise=float(noise)) if float(noise) else clean for noise in lab.sweep([*printed.E2])}
-    board = recipe(rotating_checkerboard, epochs=lab.epochs(30))
+    board, learners = recipe(rotating_checkerboard, epochs=lab.epochs(30)), FLOAT | {"fixed": core.learner()}
     cases: Cases = {
         "E2": {
-            noise: {
-                "random": (FLOAT["random"], stream),
-                "mlp": (FLOAT["mlp"], stream),
-                "fixed": (core.learner(), stream),
-            }
+            noise: {name: (learners[name], stream) for name in ("random", "mlp", "fixed")}
             for noise, stream in noisy.items()
         },
         "E3": {
@@ -47,7 +43,7 @@ def measure(lab: Lab) -> Results:
             }
             for experts in lab.sweep([*printed.E3])
         },
-        "E4": {name: (FLOAT[name], clean) for name in printed.E4} | {"fixed": (core.learner(), clean)},
+        "E4": {name: (learners[name], clean) for name in (*printed.E4, "fixed")},
         "E5": {
             "random": (floating(PaperLearner, hidden=32, experts=5), board),
             "mlp": (floating(Mlp, hidden=(64, 64), rate=0.2), recipe(_lifted_checkerboard, epochs=lab.epochs(40))),
@@ -61,7 +57,7 @@ def measure(lab: Lab) -> Results:
         experiment: max(
             abs(ours[measure]["mean"] - figure)
             for _, figures, ours, _ in _lines(results, experiment)
-            for measure, figure in zip(("accuracy", "forgetting"), figures, strict=False)
+            for measure, figure in zip(MEASURES, figures, strict=False)
         )
         for experiment in cases
     }
@@ -87,7 +83,7 @@ def _lines(results: Results, experiment: str) -> Iterator[tuple[str, tuple[float
 
 def _table(results: Results, experiment: str) -> Table:
     lines = list(_lines(results, experiment))
-    measures = ("accuracy", "forgetting")[: len(lines[0][1])]
+    measures = MEASURES[: len(lines[0][1])]
     columns = ["", *(f"{measure.capitalize()}: {kind}" for measure in measures for kind in ("paper", "float", "fixed"))]
     rows = []
     for name, figures, ours, fixed in lines:

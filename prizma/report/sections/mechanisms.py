@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -11,9 +11,10 @@ from prizma.page.document import Block, Heading, Plot, Table
 from prizma.page.drawing import drawing
 from prizma.report import mechanism_trials as trials
 from prizma.report.charts import shared_legend, sweep
-from prizma.report.lab import Lab, Results, summary
-from prizma.report.recipe import Recipe, recipe
+from prizma.report.lab import Cases, Lab, Results
+from prizma.report.recipe import recipe
 from prizma.report.statistics import Estimate, bounds, estimate, seed_range, shown
+from prizma.report.trials import reordered
 from prizma.spec.config import Config
 from prizma.spec.state import state_bits
 from prizma.synth.estimate import core_for
@@ -34,6 +35,8 @@ _TRACES: dict[str, Any] = {"trace_decay": 0.95, "update_delay": 8}
 _LAGS = {"1": (1, 1), "4": (4, 4), "8": (8, 8), "1 to 8, at random": (1, 8)}
 _STEPS = 0, 1, 2, 3, 4, 6
 _WIDE = 256
+_UNLIFTED = _PAPER.replace(features=_WIDE)
+_LIFTED = _UNLIFTED.replace(lift="random", lift_units=32)
 _COSTED = {
     "paper, with all off": _PAPER,
     "+ 4 modules and 3 steps of settling": _PAPER.replace(**_MODULES),
@@ -42,8 +45,8 @@ _COSTED = {
     "+ traces over 8 rows": _PAPER.replace(**_TRACES),
     "+ learned feedback": _PAPER.replace(feedback="learned"),
     "2 features, and a radial lift of 96 units": _PAPER.replace(features=2, lift="radial", lift_units=96),
-    f"{_WIDE} features, with no lift": _PAPER.replace(features=_WIDE),
-    f"{_WIDE} features, and a random lift of 32 units": _PAPER.replace(features=_WIDE, lift="random", lift_units=32),
+    f"{_WIDE} features, with no lift": _UNLIFTED,
+    f"{_WIDE} features, and a random lift of 32 units": _LIFTED,
     "workspace, with all on": Config.preset("workspace"),
 }
 
@@ -51,10 +54,6 @@ _COSTED = {
 def _one_board(task: int, seed: int) -> Stream:
     stream = rotating_checkerboard(seed)
     return replace(stream, train=[stream.train[task]], test=[stream.test[task]])
-
-
-def _shuffled_digits(seed: int) -> Stream:
-    return interleaved(split_digits(seed, epochs=10), seed)
 
 
 def _cost(config: Config) -> Results:
@@ -67,17 +66,11 @@ def _cost(config: Config) -> Results:
 def measure(lab: Lab) -> Results:
     seeds = lab.seeds(5)
 
-    def compare(trial: Callable[..., trials.Figures], cases: Mapping[str, tuple[Any, ...]]) -> Results:
-        jobs = {name: [recipe(trial, *case, seed) for seed in seeds] for name, case in cases.items()}
-        lab.run(job for each in jobs.values() for job in each)
-        return {name: summary(lab.run(each)) for name, each in jobs.items()}
-
-    def versus(changes: dict[str, Any], cases: dict[str, tuple[Config, Recipe]]) -> Results:
-        changed = {name: (config.replace(**changes), stream) for name, (config, stream) in cases.items()}
-        return {"without": compare(trials.plain, cases), "with": compare(trials.plain, changed)}
+    def compare(experiment: Callable[..., trials.Figures], cases: Cases) -> Results:
+        return lab.compare(cases, seeds, experiment)
 
     benchmark, steps = lab.benchmark(4, noise=0.1), lab.sweep(_STEPS)
-    digits, boards = {"features": 64, "classes": 10}, Config.preset("paper", features=2, classes=2)
+    digits, board = {"features": 64, "classes": 10}, {"features": 2, "classes": 2}
     dropouts = {
         "The benchmark, paper preset": (_PAPER.replace(**_MODULES), benchmark),
         "The same in 64 features, workspace preset": (
@@ -90,18 +83,22 @@ def measure(lab: Lab) -> Results:
     limited = {name: each.replace(outlier_limit=min(1, each.settle_steps)) for name, each in settling.items()}
     samplers = {"Noiseless": _PAPER} | {name: _PAPER.replace(**changes) for name, changes in _SAMPLERS.items()}
     lags, one_domain = dict(lab.sweep([*_LAGS.items()])), lab.benchmark(4, domains=1)
+    shuffled = recipe(reordered, interleaved, recipe(split_digits, epochs=10))
     feedback = {
-        "The paper's benchmark": (_PAPER, lab.benchmark()),
-        "Digits, shuffled, 10 epochs": (Config.preset("paper", **digits), recipe(_shuffled_digits)),
+        side: {
+            "The paper's benchmark": (_PAPER.replace(feedback=kind), lab.benchmark()),
+            "Digits, shuffled, 10 epochs": (Config.preset("paper", **digits).replace(feedback=kind), shuffled),
+        }
+        for side, kind in (("without", "fixed"), ("with", "learned"))
     }
-    radial = Config.preset("workspace", features=2, classes=2)
-    checkerboards = {f"Checkerboard, turned {60 * task} degrees": recipe(_one_board, task) for task in range(2)}
-    wide = {f"The benchmark in {_WIDE} features": (_PAPER.replace(features=_WIDE), lab.benchmark(1, features=_WIDE))}
-    lifts = versus({"lift": "random", "lift_units": 32}, wide)
-    for side, config in (("without", boards), ("with", radial)):
-        lifts[side] = (
-            compare(trials.plain, {name: (config, each) for name, each in checkerboards.items()}) | lifts[side]
-        )
+    lifts = {
+        side: {
+            f"Checkerboard, turned {60 * task} degrees": (Config.preset(preset, **board), recipe(_one_board, task))
+            for task in range(2)
+        }
+        | {f"The benchmark in {_WIDE} features": (wide, lab.benchmark(1, features=_WIDE))}
+        for side, preset, wide in (("without", "paper", _UNLIFTED), ("with", "workspace", _LIFTED))
+    }
     costed = dict(lab.sweep([*_COSTED.items()]))
     return {
         "dropouts": compare(trials.dropout, dropouts),
@@ -116,8 +113,8 @@ def measure(lab: Lab) -> Results:
         "rewards": compare(
             trials.late, {name: (each, _PAPER.replace(**_TRACES), one_domain) for name, each in lags.items()}
         ),
-        "feedback": versus({"feedback": "learned"}, feedback),
-        "lift": lifts,
+        "feedback": compare(trials.plain, feedback),
+        "lift": compare(trials.plain, lifts),
         "cost": dict(zip(costed, lab.run(recipe(_cost, each) for each in costed.values()), strict=True)),
     }
 
@@ -132,6 +129,7 @@ def _verdict(changed: Estimate, usual: Estimate, sign: int = 1) -> str:
 
 
 def _won_back(case: Results) -> str:
+    """Of the accuracy that a missing module costs when it is filled with the mean, the share that marking it saves."""
     lost = case["whole"]["mean"] - case["mean"]["mean"]
     return f"{(case['marked']['mean'] - case['mean']['mean']) / lost:.0%}" if lost > 0 else ""
 
@@ -210,7 +208,7 @@ def present(results: Results) -> list[Block]:
         ),
         Heading("Learned feedback"),
         _side_by_side(results["feedback"], ("Fixed signs", "Learned")),
-        Heading("The frozen head"),
+        Heading("The lift"),
         "One pass. On a checkerboard, the paper preset against the workspace preset, whose lift is then radial. On the "
         "wide benchmark, the paper preset with and without 32 random units, which are there to save memory.",
         _side_by_side(results["lift"], ("No lift", "Lifted")),

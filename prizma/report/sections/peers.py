@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 from matplotlib.figure import Figure
 
@@ -12,7 +13,7 @@ from prizma.page.drawing import COLOURS, drawing, label, plain_numbers
 from prizma.report import contests
 from prizma.report.charts import shared_legend
 from prizma.report.contests import Contest
-from prizma.report.lab import Lab, Results, summary
+from prizma.report.lab import Lab, Results
 from prizma.report.methods import METHODS, case, tuned
 from prizma.report.recipe import Recipe, recipe
 from prizma.report.statistics import seed_range, shown
@@ -51,40 +52,38 @@ def check(lab: Lab) -> None:
             raise DataError(f"{contest.key}: {error}") from None
 
 
-def measure(lab: Lab) -> Results:
-    chosen, seeds = _contests(lab), lab.seeds(3)
-    results: Results = {}
-    tunings: dict[tuple[Contest, str], list[Recipe]] = {}
-    for contest in chosen:
-        stream = contest.stream(seeds[0])
-        results[contest.key] = {
-            "title": stream.title if contest.data else contest.key,
-            "scenario": stream.scenario,
-            "shape": [sum(len(phase.labels) for phase in stream.train), stream.features, stream.classes],
-            "prizma": {},
-            "peers": {},
-        }
-        too_large = ("qda",) if stream.classes * stream.features**2 > _MOST_QDA_NUMBERS else ()
-        for key in (key for key in METHODS if key not in contest.left_out + too_large):
-            tunings[contest, key] = [recipe(tuned, key, contest.validation(seed), lab.quick) for seed in seeds]
-    lab.run((job for jobs in tunings.values() for job in jobs), "tuning")
+def _tunings(lab: Lab, contest: Contest, seeds: range) -> dict[str, list[Recipe]]:
+    """For each method that can take part, the job that tunes it for each seed."""
+    stream = contest.stream(0)
+    left_out = contest.left_out + ("qda",) * (stream.classes * stream.features**2 > _MOST_QDA_NUMBERS)
+    keys = (key for key in METHODS if key not in left_out)
+    return {key: [recipe(tuned, key, contest.validation(seed), lab.quick) for seed in seeds] for key in keys}
 
-    cases = {
-        (contest.key, "prizma", str(core)): [(core.learner(), contest.stream)] * len(seeds)
-        for contest in chosen
-        for core in map(lab.core, contest.presets)
-    }
-    for (contest, key), jobs in tunings.items():
-        cases[contest.key, "peers", key] = [case(key, settings, contest.scaled_stream) for settings in lab.run(jobs)]
+
+def measure(lab: Lab) -> Results:
+    seeds, run = lab.seeds(3), partial(recipe, trial, only_at_end=True)
+    tunings = {contest: _tunings(lab, contest, seeds) for contest in _contests(lab)}
+    lab.run((job for methods in tunings.values() for jobs in methods.values() for job in jobs), "tuning")
     trials = {
-        place: [recipe(trial, *pair, seed, only_at_end=True) for pair, seed in zip(pairs, seeds, strict=True)]
-        for place, pairs in cases.items()
+        contest.key: {
+            "prizma": {
+                str(core): [run(core.learner(), contest.stream, seed) for seed in seeds]
+                for core in map(lab.core, contest.presets)
+            },
+            "peers": {
+                key: [run(*case(key, lab.run(jobs)[seed], contest.scaled_stream), seed) for seed in seeds]
+                for key, jobs in methods.items()
+            },
+        }
+        for contest, methods in tunings.items()
     }
-    lab.run(job for jobs in trials.values() for job in jobs)
-    for (stream_key, side, name), jobs in trials.items():
-        results[stream_key][side][name] = summary(lab.run(jobs))
-    for (contest, key), jobs in tunings.items():
-        results[contest.key]["peers"][key]["settings"] = lab.run(jobs)
+    results = lab.summaries(trials)
+    for contest, methods in tunings.items():
+        stream, found = contest.stream(0), results[contest.key]
+        found["title"], found["scenario"] = stream.title if contest.data else contest.key, stream.scenario
+        found["shape"] = [sum(len(phase.labels) for phase in stream.train), stream.features, stream.classes]
+        for key, jobs in methods.items():
+            found["peers"][key]["settings"] = lab.run(jobs)
     return results
 
 
@@ -102,12 +101,8 @@ def present(results: Results) -> list[Block]:
     ]
     if all(key.startswith((contests.DIGITS, "the paper's")) for key in results):
         blocks.append(Notice("Only the built-in streams ran. Add MNIST or your own sets with --data or --openml."))
-    blocks.append(
-        Plot(
-            _against_memory(results),
-            "Accuracy against memory. Up and to the left is better, and each panel has its own scales.",
-        )
-    )
+    caption = "Accuracy against memory. Up and to the left is better, and each panel has its own scales."
+    blocks.append(Plot(_against_memory(results), caption))
     for contest in results.values():
         blocks += [Heading(contest["title"]), _table(contest)]
     return blocks
@@ -119,24 +114,15 @@ def _settings(each_seed: list[Results]) -> str:
 
 
 def _table(contest: Results) -> Table:
-    lines = [("Prizma, fixed point", own, "", core) for core, own in contest["prizma"].items()]
-    lines += [
-        (METHODS[key].name, own, METHODS[key].privilege, _settings(own["settings"]))
-        for key, own in contest["peers"].items()
-    ]
-    rows = [
-        [
-            name,
-            shown(own["accuracy"]),
-            f"{own['memory_bits']['mean'] / 1000:,.0f}",
-            "; ".join(filter(None, [contest["scenario"], privilege])),
-            settings,
-        ]
-        for name, own, privilege, settings in lines
-    ]
-    caption = "{:,} training rows, {} features and {} classes, over {}.".format(
-        *contest["shape"], seed_range(lines[0][1]["accuracy"])
-    )
+    def row(name: str, own: Results, privilege: str, settings: str) -> list[str]:
+        scenario = "; ".join(filter(None, [contest["scenario"], privilege]))
+        return [name, shown(own["accuracy"]), f"{own['memory_bits']['mean'] / 1000:,.0f}", scenario, settings]
+
+    rows = [row("Prizma, fixed point", own, "", core) for core, own in contest["prizma"].items()]
+    for key, own in contest["peers"].items():
+        rows.append(row(METHODS[key].name, own, METHODS[key].privilege, _settings(own["settings"])))
+    seeds = seed_range(own["accuracy"])
+    caption = "{:,} training rows, {} features and {} classes, over {}.".format(*contest["shape"], seeds)
     return Table(["Method", "Accuracy", "kbit", "Scenario", "Settings"], rows, caption, range(len(contest["prizma"])))
 
 

@@ -21,20 +21,16 @@ _MOST_POINTS = 6000
 _CLOSE_ROWS = 120
 
 
-def _returning(make_stream: Recipe) -> Stream:
-    stream: Stream = make_stream(0)
-    return Stream(stream.title, stream.classes, [*stream.train, stream.train[0]], stream.test)
-
-
 def _timelines(make_stream: Recipe, make_core: Recipe) -> Results:
-    stream = _returning(make_stream)
+    once = make_stream(0)
+    stream = Stream(once.title, once.classes, [*once.train, once.train[0]], once.test)
     prototype, core = FLOAT["random"](stream, 0), make_core(stream, 0)
     for phase in stream.train:
         prototype.partial_fit(*phase)
     sizes, experts, surprises = np.transpose(prototype.decisions)
     rows = joined(stream.train)
     core.partial_fit(*rows.pick(slice(1)), classes=range(stream.classes))
-    answers = core.process(*rows.pick(slice(1, None)))  # so row r is at r - 1
+    answers = core.process(*rows.pick(slice(1, None)))  # The first row is not among them: row r is at r - 1.
     octaves, winners = answers["surprise"] / OCTAVE, answers["expert"]
     starts = np.cumsum([0, *(len(phase.labels) for phase in stream.train[:-1])])
     step = -(-len(answers) // _MOST_POINTS)

@@ -13,7 +13,7 @@ from prizma.page.drawing import drawing
 from prizma.report.lab import Cases, Lab, Results
 from prizma.report.recipe import Recipe, recipe
 from prizma.report.statistics import seed_range, shown
-from prizma.report.trials import floating
+from prizma.report.trials import MEASURES, floating, reordered
 
 TITLE = "Cortical workspace network"
 
@@ -36,10 +36,6 @@ _DESCENTS = {
 }
 
 
-def _interleaved(make_stream: Recipe, seed: int) -> Stream:
-    return interleaved(make_stream(seed), seed)
-
-
 def _relabelled(make_stream: Recipe, seed: int) -> Stream:
     return relabelled(make_stream(seed))
 
@@ -57,7 +53,7 @@ def _descents(make_stream: Recipe) -> Results:
 
 def measure(lab: Lab) -> Results:
     three, two = (lab.benchmark(epochs=2, domains=domains) for domains in (3, 2))
-    mixed = recipe(_interleaved, lab.benchmark(epochs=3, domains=3))
+    mixed = recipe(reordered, interleaved, lab.benchmark(epochs=3, domains=3))
     trials = {
         "Consolidation: three domains, two modules": ("consolidation", Design(modules=2), three),
         "Load balancing: three domains interleaved": ("load_balancing", Design(awake=3), mixed),
@@ -86,17 +82,11 @@ def present(results: Results) -> list[Block]:
         axes.grid(axis="y")
         axes.legend()
     variants = [
-        [
-            name,
-            shown(own["accuracy"]),
-            shown(own["forgetting"]),
-            f"{own['experts']['mean']:.1f}",
-            shown(own["alignment"]),
-        ]
+        [name, *(shown(own[key]) for key in MEASURES), f"{own['experts']['mean']:.1f}", shown(own["alignment"])]
         for name, own in results["variants"].items()
     ]
     mechanisms = [
-        [name, *(shown(own[state][measure]) for state in ("on", "off") for measure in ("accuracy", "forgetting"))]
+        [name, *(shown(own[state][measure]) for state in ("on", "off") for measure in MEASURES)]
         for name, own in results["mechanisms"].items()
     ]
     return [
