@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from numba import types
-
 from prizma.fixed_point.formats import DITHER_BITS
 from prizma.fixed_point.generator import xorshift
-from prizma.fixed_point.jit import instruction, kernel
+from prizma.fixed_point.jit import kernel
 from prizma.fixed_point.tables import (
     COARSE_LOG_FRACTION,
     LOG_FRACTION,
@@ -25,19 +23,9 @@ _TANH_LOWEST, _TANH_HIGHEST = TANH_INPUT.lowest, TANH_INPUT.highest
 next_draw = kernel(xorshift)
 
 
-@instruction
-def _leading_zeros(_typing: Any, value: Any) -> Any:
-    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return builder.ctlz(arguments[0], context.get_constant(types.boolean, False))
-
-    return types.int64(types.int64), emit
-
-
-@kernel
 def bit_length(value: int) -> int:
-    """`int.bit_length` of a value that is not negative."""
-    zeros: int = _leading_zeros(value)
-    return 64 - zeros
+    """Of a value that is not negative. `prizma.fixed_point.simd` compiles it to one instruction."""
+    return int(value).bit_length()
 
 
 @kernel
@@ -60,19 +48,28 @@ def saturate(value: int, bits: int) -> int:
 
 
 @kernel
+def edges_passed(value: int, edges: tuple[int, ...]) -> int:
+    """How many of `edges` are at or below `value`."""
+    passed = 0
+    for edge in edges:
+        passed += int(value >= edge)
+    return passed
+
+
+@kernel
 def scale_dither(dither: int, shift: int) -> int:
     """What to add before dropping `shift` bits, for a dither of DITHER_BITS fraction bits."""
     return (dither << shift) >> DITHER_BITS
 
 
 @kernel
-def round_dithered(value: int, shift: int, dither: int) -> int:
+def round_dithered(value: Any, shift: int, dither: int) -> Any:
     """floor(value / 2**shift + dither)."""
     return (value + scale_dither(dither, shift)) >> shift
 
 
 @kernel
-def round_nearest(value: int, shift: int) -> int:
+def round_nearest(value: Any, shift: int) -> Any:
     """value / 2**shift, with ties going up."""
     return (value + ((1 << shift) >> 1)) >> shift
 

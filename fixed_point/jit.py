@@ -1,12 +1,11 @@
-"""How kernels are compiled."""
+"""Marks the plain Python functions that Numba may compile."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
-import numba
-from numba.extending import intrinsic
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -15,15 +14,8 @@ OPTIONS: dict[str, Any] = {"_nrt": False, "nogil": True, "error_model": "numpy",
 
 
 def kernel(function: Function) -> Function:
-    """Compile `function` into whichever kernel calls it. Python can call it too."""
-    return cast(Function, numba.njit(forceinline=True, **OPTIONS)(function))
+    """`function` stays plain Python, and is also compiled into any compiled function that calls it.
 
-
-def outer_kernel(function: Function) -> Function:
-    """For a large kernel with one caller. LLVM then optimises its body once, and not again inside that caller."""
-    return cast(Function, numba.njit(inline="always", **OPTIONS)(function))
-
-
-def instruction(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Numba's `intrinsic`: `function` gives a signature and a generator of LLVM code. Only kernels can call it."""
-    return cast(Callable[..., Any], intrinsic(function))
+    Compiled code computes in 64 bits whatever an array holds, so from Python give it arrays of `int64`.
+    """
+    return register_jitable(forceinline=True, **OPTIONS)(function)

@@ -1,86 +1,76 @@
 """The winner-take-all gate. The least bid wins, and ties go to the lowest index.
 
 surprise = energy - level
-bid = energy + |surprise| / 4 + jitter
+bid = energy + |surprise| / 4
 
-Every expert bids for the answer. Those of a labelled row's group also compete to learn it, with a handicap.
-With a temperature, the jitter makes the winner a sample from the softmax of the negated bids.
+Every expert bids for the answer. The experts that may learn a row form its group: those of its class, or the whole
+pool if experts stand for domains. They compete a second time, with handicaps, to learn it.
 """
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
-from prizma.fixed_point.arithmetic import next_draw
-from prizma.fixed_point.generator import GENERATOR_BITS
 from prizma.fixed_point.jit import kernel
+from prizma.golden_model.machine import Machine
 from prizma.spec import rule as constants
-from prizma.spec.rule import Role, Rule
-from prizma.spec.state import State, Words
+from prizma.spec.rule import Role
+from prizma.spec.state import State
 
 NOBODY = -1
+_HEAD_START = 1 << 32  # more than any bid
 
 
 class Contest(NamedTuple):
     """The outcome within one group. Each expert named here may be NOBODY."""
 
+    group: int
     winner: int
-    recruit: int  # the challenger or provisional expert
+    recruit: int  # the expert that is on probation, as a challenger or a provisional one
     vacancy: int  # the first free expert
     vacancies: int
 
 
 @kernel
-def surprise_of(state: State, expert: int, energies: Words) -> int:
-    return int(energies[expert] - (state.level[expert] >> constants.LEVEL_SHIFT))
+def surprise_of(machine: Machine, expert: int) -> int:
+    return int(machine.signals.energies[expert] - (machine.state.level[expert] >> constants.LEVEL_SHIFT))
 
 
 @kernel
-def place_bids(rule: Rule, jitter: Words, state: State, energies: Words, seed: int, bids: Words) -> None:
-    draw = seed ^ (1 << GENERATOR_BITS) - 1  # Settling draws from the seed itself.
-    for expert in range(rule.experts):
-        surprise = surprise_of(state, expert, energies)
+def is_novel(machine: Machine, expert: int) -> bool:
+    spread = machine.state.spread[expert] >> constants.LEVEL_SHIFT
+    return bool(surprise_of(machine, expert) > constants.NOVELTY_SPREADS * spread + machine.state.novelty_margin[0])
+
+
+@kernel
+def is_young(machine: Machine, expert: int) -> bool:
+    return bool(machine.state.age[expert] < machine.rule.young_rows and machine.state.role[expert] <= Role.ACTIVE)
+
+
+@kernel
+def place_bids(machine: Machine) -> None:
+    for expert in range(machine.rule.experts):
+        surprise = surprise_of(machine, expert)
         size = ~surprise if surprise < 0 else surprise  # One short for a negative surprise, which saves an adder.
-        bids[expert] = energies[expert] + (size >> constants.SURPRISE_SHIFT)
-        if rule.samples:
-            draw = next_draw(draw)
-            bids[expert] += jitter[draw >> GENERATOR_BITS - constants.JITTER_BITS]
+        machine.signals.bids[expert] = machine.signals.energies[expert] + (size >> constants.SURPRISE_SHIFT)
 
 
 @kernel
-def is_novel(state: State, expert: int, surprise: int) -> bool:
-    spread = state.spread[expert] >> constants.LEVEL_SHIFT
-    return bool(surprise > constants.NOVELTY_SPREADS * spread + state.novelty_margin[0])
-
-
-@kernel
-def is_young(rule: Rule, state: State, expert: int) -> bool:
-    return bool(state.age[expert] < rule.young_rows and state.role[expert] <= Role.ACTIVE)
-
-
-@kernel
-def best_expert(rule: Rule, state: State, bids: Words) -> int:
+def best_expert(machine: Machine) -> int:
+    """The one with the least bid, of those that may answer."""
     best, least = NOBODY, 0
-    for expert in range(rule.experts):
-        if state.role[expert] > Role.CHALLENGER:
-            bid = bids[expert]
-            if best == NOBODY or bid < least:
-                best, least = expert, bid
+    for expert in range(machine.rule.experts):
+        if machine.state.role[expert] > Role.CHALLENGER and (best == NOBODY or machine.signals.bids[expert] < least):
+            best, least = expert, machine.signals.bids[expert]
     return best
 
 
 @kernel
-def class_support(rule: Rule, state: State, bids: Words, support: Words) -> None:
-    """Raise each class's `support` to the negated least bid of its experts."""
-    for expert in range(rule.experts):
-        if state.role[expert] > Role.CHALLENGER:
-            group = expert // rule.group_size
-            support[group] = max(support[group], -bids[expert])
-
-
-@kernel
 def _handicap(state: State, group: int, expert: int) -> int:
-    if expert == state.last_winner[group]:
+    """Update how long the expert has been losing, and return what counts against its bid."""
+    if state.role[expert] < Role.CHALLENGER:
+        state.absence[expert] = 0
+    elif expert == state.last_winner[group]:
         state.absence[expert] = max(0, state.absence[expert] - constants.ABSENCE_REFUND)
     else:
         state.absence[expert] = min(constants.MAX_ABSENCE, state.absence[expert] + 1)
@@ -90,25 +80,22 @@ def _handicap(state: State, group: int, expert: int) -> int:
 
 
 @kernel
-def compete(rule: Rule, state: State, group: int, bids: Words) -> Contest:
-    """Pick the expert that learns the row. A young one wins outright; a long absence counts against the rest."""
+def compete(machine: Machine, label: int) -> Contest:
+    """Pick the expert that learns the row. A young one wins outright, and a long absence counts against the rest."""
+    rule, state = machine.rule, machine.state
+    group = label if rule.groups > 1 else 0
     winner = recruit = vacancy = NOBODY
     vacancies = least = 0
     for expert in range(group * rule.group_size, (group + 1) * rule.group_size):
-        role = state.role[expert]
-        if role < Role.CHALLENGER:
+        bid = machine.signals.bids[expert] + (_handicap(state, group, expert) if rule.group_size > 1 else 0)
+        if state.role[expert] < Role.CHALLENGER:
             vacancy = vacancy if vacancies else expert
             vacancies += 1
-            if rule.group_size > 1:
-                state.absence[expert] = 0
             continue
-        if role <= Role.PROVISIONAL and rule.probation_rows:
+        if state.role[expert] <= Role.PROVISIONAL and rule.probation_rows:
             recruit = expert
-        bid = int(bids[expert])
-        if rule.group_size > 1:
-            bid += _handicap(state, group, expert)
-        if is_young(rule, state, expert):
-            bid -= 1 << 32
+        if is_young(machine, expert):
+            bid -= _HEAD_START
         if winner == NOBODY or bid < least:
             winner, least = expert, bid
-    return Contest(winner, recruit, vacancy, vacancies)
+    return Contest(group, winner, recruit, vacancy, vacancies)

@@ -1,61 +1,101 @@
-"""The arrays that the golden model's kernel works on."""
+"""Everything that the golden model's functions work on: constants, the stored state, and the signals of one row."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from prizma.golden_model.error_neurons import Activity
-from prizma.golden_model.shortcut import Copies, blank_copies, padded
+from prizma.fixed_point.simd.primitives import SHORT_SIGNAL_BITS, padded
 from prizma.spec.config import Config
 from prizma.spec.patterns import Patterns, patterns
 from prizma.spec.rule import Rule, derive
-from prizma.spec.state import State, Words
+from prizma.spec.state import State, Words, regions, word_type
+
+# The fields of `State` and `Patterns` whose rows meet the vector operations, which need them padded.
+_VECTORS = {
+    *("mean", "encoder", "decoder", "pending_row", "lift"),
+    *("hidden", "output", "feedback", "head_row", "head_activity"),
+}
 
 
-class Scratch(NamedTuple):
-    """What one row leaves behind, and the next overwrites."""
+class Signals(NamedTuple):
+    """What one row leaves behind and the next overwrites. In the RTL these are wires."""
 
-    row: Words  # ends in the head's bias input
-    activity: Activity
-    used: Words
-    hidden: Words
-    logits: Words
-    inputs: Words  # of the lift
-    beliefs: Words  # each expert's own row, once it has settled
+    inputs: Words  # the scaled features
+    row: Words  # what the experts see: the lift's units, or with no lift the same array as `inputs`
+    beliefs: Words  # versions of the row that experts have settled on. With no settling, the one version is `row`
+    belief_of: Words  # which of them each expert bids on and classifies
+    bidders: Words  # room for a list of experts
+    errors: Words  # expert x feature
+    latents: Words  # expert x latent
+    energies: Words
+    log_dets: Words  # the log-determinant, which is part of each energy
     bids: Words
-
-
-def blank_scratch(rule: Rule) -> Scratch:
-    def words(*shape: int) -> Words:
-        return np.empty(shape, np.int32)
-
-    experts = rule.experts
-    row, beliefs = words(rule.features + 1), words(experts if rule.settle_steps else 0, rule.features + 1)
-    row[-1] = rule.bias_input
-    activity = Activity(
-        errors=words(experts, rule.features),
-        latents=words(experts, rule.latents),
-        energies=words(experts),
-        volumes=words(experts),
-        short_errors=padded(experts + 1, rule.features),
-        totals=np.empty(experts, np.int64),
-    )
-    hidden, logits = words(rule.hidden), words(rule.classes)
-    return Scratch(row, activity, words(experts), hidden, logits, words(rule.inputs), beliefs, words(experts))
+    head_inputs: Words  # a row, and then the bias input
+    activity: Words  # of the head's hidden units
+    logits: Words
 
 
 class Machine(NamedTuple):
-    """All that the kernel works on, apart from the rows."""
-
     rule: Rule
-    fixed: Patterns
+    patterns: Patterns
     state: State
-    copies: Copies
-    space: Scratch
+    signals: Signals
 
 
-def assemble(config: Config, state: State) -> Machine:
+def narrowest_word(rule: Rule) -> type:
+    """Vector instructions take twice as many 16-bit words as 32-bit ones, and every preset fits those."""
+    weight_bits = max(rule.mean_bits, rule.weight_bits, rule.head_bits if rule.hidden else 0)
+    return np.int16 if weight_bits <= 16 and rule.error_bits <= SHORT_SIGNAL_BITS else np.int32
+
+
+def assemble(config: Config, state: State, word: type) -> Machine:
+    """With a copy of `state`. Vectors hold words of type `word`: give `int64` to run the model uncompiled."""
+
+    def laid_out(arrays: Any) -> Any:
+        return type(arrays)(
+            *(
+                padded(words, word) if name in _VECTORS else words.astype(np.int64)
+                for name, words in arrays._asdict().items()
+            )
+        )
+
     rule = derive(config)
-    return Machine(rule, patterns(config), state, blank_copies(rule), blank_scratch(rule))
+    return Machine(rule, laid_out(patterns(config)), laid_out(state), blank_signals(rule, word))
+
+
+def stored_region(config: Config, machine: Machine, name: str) -> Words:
+    """A copy of one field of the state as the core stores it, with no padding."""
+    words: Words = getattr(machine.state, name)
+    return words[..., : regions(config)[name].shape[-1]].astype(word_type(name))
+
+
+def stored_state(config: Config, machine: Machine) -> State:
+    return State(*(stored_region(config, machine, name) for name in State._fields))
+
+
+def blank_signals(rule: Rule, word: type) -> Signals:
+    def vectors(*shape: int) -> Words:
+        return padded(np.zeros(shape, word), word)
+
+    def scalars(*shape: int) -> Words:
+        return np.zeros(shape, np.int64)
+
+    experts, inputs = rule.experts, vectors(rule.inputs)
+    row = vectors(rule.features) if rule.lifts else inputs
+    return Signals(
+        inputs=inputs,
+        row=row,
+        beliefs=vectors(experts, rule.features) if rule.settle_steps else row[None],
+        belief_of=np.zeros(experts, np.uint32),
+        bidders=np.zeros(experts, np.uint32),
+        errors=vectors(experts, rule.features),
+        latents=scalars(experts, rule.latents),
+        energies=scalars(experts),
+        log_dets=scalars(experts),
+        bids=scalars(experts),
+        head_inputs=vectors(rule.features + 1),
+        activity=vectors(rule.hidden),
+        logits=scalars(rule.classes),
+    )

@@ -1,10 +1,11 @@
-"""Decides what a labelled row does to the pool: learn, wait, recruit, drop a recruit, or consolidate.
+"""Decides what a row does to the pool of experts: learn, wait, recruit, drop a recruit, or consolidate.
 
-alarm = clamp(alarm + (clip(surprise) - spread / 2 - slack) / patience, 0, threshold)
+cusum = clamp(cusum + (clip(surprise) - spread / 2 - slack) / patience, 0, threshold)
 balance += 7 if the recruit won, else -1
 level += (energy - level) / n,  spread += (|clip(surprise)| - spread) / n,  with n about age / 8
 
-At most one expert's record changes on a row. A row with a missing module can teach a head, and nothing else.
+The CUSUM (cumulative sum) reaches its threshold when surprise lasts, which marks a new domain.
+At most one expert's record changes on a row.
 """
 
 from __future__ import annotations
@@ -14,21 +15,22 @@ from typing import NamedTuple
 from prizma.fixed_point.arithmetic import bit_length, clamp
 from prizma.fixed_point.jit import kernel
 from prizma.golden_model.gate import NOBODY, Contest, is_novel, is_young, surprise_of
+from prizma.golden_model.machine import Machine
 from prizma.spec import rule as constants
-from prizma.spec.rule import HeadAction, Role, Rule
-from prizma.spec.state import State, Words
+from prizma.spec.rule import HeadAction, Role
+from prizma.spec.state import State
 
 
 class Decision(NamedTuple):
     expert: int  # the one that the row is routed to
-    age: int  # its age with this row, or 0 if its recogniser does not learn the row
+    age: int  # its age with this row: 1 for a recruit, and 0 if its recogniser does not learn the row
     head_action: int
-    full: bool  # the alarm stands and no expert is free
+    full: bool  # the CUSUM is at its threshold, and no expert is free
 
 
 @kernel
-def _clip(surprise: int) -> int:
-    return clamp(surprise, -constants.SURPRISE_CLIP, constants.SURPRISE_CLIP)
+def _clipped_surprise(machine: Machine, expert: int) -> int:
+    return clamp(surprise_of(machine, expert), -constants.SURPRISE_CLIP, constants.SURPRISE_CLIP)
 
 
 @kernel
@@ -45,32 +47,50 @@ def _recruit(state: State, group: int, expert: int, role: Role) -> Decision:
 
 
 @kernel
-def _wait(expert: int, full: bool) -> Decision:
+def wait(expert: int, full: bool) -> Decision:
+    """The expert answers the row, and learns nothing from it."""
     return Decision(expert, 0, HeadAction.NONE.value, full)
 
 
 @kernel
-def _learn(state: State, expert: int, energies: Words, full: bool) -> Decision:
-    if state.role[expert] == Role.FROZEN:
-        return _wait(expert, full)
-    if state.role[expert] == Role.CONSOLIDATED:
-        return Decision(expert, 0, HeadAction.LEARN.value, full)
+def _teach_head(state: State, expert: int, full: bool) -> Decision:
+    return (
+        wait(expert, full) if state.role[expert] == Role.FROZEN else Decision(expert, 0, HeadAction.LEARN.value, full)
+    )
+
+
+@kernel
+def _learn(machine: Machine, expert: int, full: bool) -> Decision:
+    """Update the expert's record, unless its recogniser has stopped learning."""
+    state, energy = machine.state, machine.signals.energies[expert]
+    if state.role[expert] >= Role.CONSOLIDATED:
+        return _teach_head(state, expert, full)
     shift = clamp(bit_length(state.age[expert]) - constants.LEVEL_WARM_UP, 0, constants.LEVEL_SHIFT)
-    distance = abs(_clip(surprise_of(state, expert, energies)))
-    state.level[expert] += ((energies[expert] << constants.LEVEL_SHIFT) - state.level[expert]) >> shift
+    distance = abs(_clipped_surprise(machine, expert))
+    state.level[expert] += ((energy << constants.LEVEL_SHIFT) - state.level[expert]) >> shift
     state.spread[expert] += ((distance << constants.LEVEL_SHIFT) - state.spread[expert]) >> shift
     state.age[expert] = age = min(state.age[expert] + 1, constants.MAX_AGE)
     return Decision(expert, age, HeadAction.LEARN.value, full)
 
 
 @kernel
-def _judge_recruit(rule: Rule, state: State, group: int, contest: Contest) -> bool:
-    """Advance the recruit's probation. Returns whether it stays."""
-    recruit, won = contest.recruit, contest.winner == contest.recruit
-    challenger = state.role[recruit] == Role.CHALLENGER
+def _update_cusum(machine: Machine, contest: Contest) -> int:
+    state, group, winner = machine.state, contest.group, contest.winner
+    slack = (state.spread[winner] >> (constants.LEVEL_SHIFT + 1)) + state.alarm_slack[0]
+    patience = machine.rule.patience_shift if state.role[winner] >= Role.CONSOLIDATED else 0
+    evidence = (_clipped_surprise(machine, winner) >> patience) - (slack >> patience)
+    state.cusum[group] = cusum = clamp(state.cusum[group] + evidence, 0, state.alarm_threshold[0])
+    return cusum
+
+
+@kernel
+def _survives_probation(machine: Machine, contest: Contest) -> bool:
+    """Update the recruit's balance of wins, and then drop it, confirm it, or leave it on probation."""
+    state, group, recruit = machine.state, contest.group, contest.recruit
+    won, challenger = contest.winner == recruit, state.role[recruit] == Role.CHALLENGER
     balance = state.balance[group] + (constants.BALANCE_PER_WIN if won else -1)
     state.balance[group] = balance = clamp(balance, -constants.BALANCE_LIMIT, constants.BALANCE_LIMIT * challenger)
-    due = won and state.age[recruit] >= rule.probation_rows * (2 if challenger else 1)
+    due = won and state.age[recruit] >= machine.rule.probation_rows * (2 if challenger else 1)
     if balance == -constants.BALANCE_LIMIT or (due and challenger and balance <= constants.CHALLENGE_MARGIN):
         _start_record(state, recruit, Role.ERASED, 0)
         state.settled[group] = challenger
@@ -81,40 +101,43 @@ def _judge_recruit(rule: Rule, state: State, group: int, contest: Contest) -> bo
 
 
 @kernel
-def decide(rule: Rule, state: State, group: int, contest: Contest, energies: Words, whole: bool) -> Decision:
-    winner, recruit = contest.winner, contest.recruit
-    if winner == NOBODY:
-        return _recruit(state, group, contest.vacancy, Role.ACTIVE)
-    surprise = surprise_of(state, winner, energies)
-    if not whole:
-        teaches = state.role[winner] != Role.FROZEN and not is_novel(state, winner, surprise)
-        return Decision(winner, 0, HeadAction.LEARN.value, False) if teaches else _wait(winner, False)
-    if is_young(rule, state, winner):
-        return _learn(state, winner, energies, False)
+def _weigh_evidence(machine: Machine, contest: Contest) -> Decision:
+    """For a whole row whose winner is no longer young."""
+    rule, state = machine.rule, machine.state
+    group, winner, recruit, vacancy, vacancies = contest
+    cusum, threshold = _update_cusum(machine, contest), state.alarm_threshold[0]
+    full = cusum == threshold and recruit == NOBODY
+    # A new domain takes a free expert, or a challenger's place. It waits while another recruit is on probation.
+    if cusum == threshold and (vacancies > 0 if recruit == NOBODY else state.role[recruit] == Role.CHALLENGER):
+        role = Role.PROVISIONAL if rule.probation_rows else Role.ACTIVE
+        return _recruit(state, group, vacancy if recruit == NOBODY else recruit, role)
 
-    threshold = state.alarm_threshold[0]
-    slack = (state.spread[winner] >> (constants.LEVEL_SHIFT + 1)) + state.alarm_slack[0]
-    patience = rule.patience_shift if state.role[winner] >= Role.CONSOLIDATED else 0
-    evidence = (_clip(surprise) >> patience) - (slack >> patience)
-    state.cusum[group] = alarm = clamp(state.cusum[group] + evidence, 0, threshold)
-    alarmed = alarm == threshold
-    role = Role.PROVISIONAL if rule.probation_rows else Role.ACTIVE
-    if alarmed and recruit == NOBODY and contest.vacancies:
-        return _recruit(state, group, contest.vacancy, role)
-    if alarmed and recruit != NOBODY and state.role[recruit] == Role.CHALLENGER:
-        return _recruit(state, group, recruit, role)
-
-    full = alarmed and recruit == NOBODY
     if recruit != NOBODY:
-        if not _judge_recruit(rule, state, group, contest):
-            return _wait(winner, full)
+        if not _survives_probation(machine, contest):
+            return wait(winner, full)
     elif state.role[winner] == Role.ACTIVE and 0 < state.mastery_rows[0] <= state.age[winner]:
         # One vacancy is kept back from challengers, for a domain yet to come.
-        if rule.load_balancing and contest.vacancies > 1 and not state.settled[group]:
-            return _recruit(state, group, contest.vacancy, Role.CHALLENGER)
+        if rule.load_balancing and vacancies > 1 and not state.settled[group]:
+            return _recruit(state, group, vacancy, Role.CHALLENGER)
         state.role[winner], state.settled[group] = Role.CONSOLIDATED.value, False
 
-    in_doubt = is_novel(state, winner, surprise) or alarm >= threshold >> 1
+    in_doubt = is_novel(machine, winner) or cusum >= threshold >> 1
     if rule.plasticity_window and in_doubt and winner != recruit:
-        return _wait(winner, full)
-    return _learn(state, winner, energies, full)
+        return wait(winner, full)
+    return _learn(machine, winner, full)
+
+
+@kernel
+def decide(machine: Machine, contest: Contest, whole: bool) -> Decision:
+    """A row is `whole` unless a module is missing from it. Then it can teach a head, and nothing else."""
+    state, winner = machine.state, contest.winner
+    if winner == NOBODY:
+        decision = _recruit(state, contest.group, contest.vacancy, Role.ACTIVE)
+    elif not whole:
+        decision = wait(winner, False) if is_novel(machine, winner) else _teach_head(state, winner, False)
+    elif is_young(machine, winner):
+        decision = _learn(machine, winner, False)
+    else:
+        decision = _weigh_evidence(machine, contest)
+    state.last_winner[contest.group] = decision.expert
+    return decision

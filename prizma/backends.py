@@ -30,7 +30,7 @@ def open_backend(name: str, config: Config, state: State | None, overwrite: bool
     if state is None:
         raise ConfigError(f"only a board has a state of its own to attach to, and the back end is {name!r}")
     if name == "golden":
-        from prizma.golden_model.core import GoldenCore
+        from prizma.golden_model.backend import GoldenCore
 
         return GoldenCore(config, state)
     from prizma.sim.transport import SimulatedCore

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from prizma.errors import DataError, SimulationError
-from prizma.golden_model.core import GoldenCore
+from prizma.golden_model.backend import GoldenCore
 from prizma.golden_model.disturbances import play_late_rewards, with_dropouts
 from prizma.golden_model.evaluation import Scores
 from prizma.golden_model.streams import Rows, Stream

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prizma.errors import LinkError, SimulationError
-from prizma.golden_model.core import GoldenCore
+from prizma.golden_model.backend import GoldenCore
 from prizma.sim.transport import PlayedCore, Stalled
 from prizma.spec.config import Config
 from prizma.spec.frames import RESULT, Labels, RawRows, Results, Saturations

@@ -3,9 +3,11 @@
 import numpy as np
 
 from prizma import Config, PrizmaClassifier
+from prizma.golden_model.core import process_row
 from prizma.golden_model.evaluation import evaluate
+from prizma.golden_model.machine import assemble
 from prizma.host.scaling import Scaling
-from prizma.spec.frames import rewarded_label, with_context
+from prizma.spec.frames import RESULT, RowKind, Saturations, rewarded_label, with_context
 from prizma.spec.state import fresh_state
 
 HASTY = {"young_rows": 16, "probation_rows": 40, "mastery_rows": 150, "alarm_threshold": 4, "memory_shift": 5}
@@ -61,6 +63,20 @@ def eventful_rows(config, seed, count=4000):
     if config.trace_decay:
         labels[1:][random.random(len(rows) - 1) < 0.5 + 0.5 * (rewards[1:] == 127)] = rewarded_label(config)
     return state, with_context(config, scaling.encode(rows), missing, rewards), labels.astype(np.int16)
+
+
+def plain_machine(config, state):
+    """What the golden model's functions take when Python runs them, uncompiled."""
+    return assemble(config, state, np.int64)
+
+
+def process_plainly(machine, rows, labels):
+    """As `GoldenCore.process`, by the definitions of the vector operations, and with no Numba."""
+    results, saturations, classes = np.zeros(len(rows), RESULT), Saturations(), machine.rule.classes
+    for words, label, result in zip(rows.astype(np.int64), labels.tolist(), results, strict=True):
+        kind = RowKind.LABELLED if label < classes else RowKind.REWARDED if label > classes else RowKind.UNLABELLED
+        saturations = saturations.plus(process_row(machine, words, kind, label, result))
+    return results, saturations
 
 
 def learn(stream, preset="paper", **changes):

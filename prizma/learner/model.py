@@ -73,7 +73,7 @@ class Model:
         return _joined([self._core.process(self._words(rows[part]), unlabelled[part])[0] for part in parts])
 
     def probabilities(self, rows: NDArray[Any]) -> Floats:
-        from prizma.golden_model.core import GoldenCore  # A run on a board has no need of Numba.
+        from prizma.golden_model.backend import GoldenCore  # A run on a board has no need of Numba.
 
         # A core gives only its answer, so the golden model stands in for it.
         core = self._core if isinstance(self._core, GoldenCore) else GoldenCore(self.config, self._core.read_state())

@@ -108,6 +108,7 @@ class Rule(NamedTuple):
     group_size: int
     latents: int
     stage_latents: int
+    stages: int
     encoder_learns: int
     hidden: int
     slots: int  # in the rings of pending updates
@@ -194,6 +195,7 @@ def derive(config: Config) -> Rule:
         group_size=config.experts // groups,
         latents=config.latents,
         stage_latents=config.stage_latents,
+        stages=ceil_div(config.latents, config.stage_latents),
         encoder_learns=int(encoder_learns),
         hidden=config.hidden,
         slots=config.update_delay + 1,

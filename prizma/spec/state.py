@@ -167,15 +167,14 @@ def state_bits(config: Config) -> int:
     return sum(region.bits for region in regions(config).values())
 
 
+def word_type(region: str) -> type:
+    """How a host holds a region's words, whatever the config. Two regions need 32 bits with no sign."""
+    return np.int64 if region in ("power", "generator") else np.int32
+
+
 def blank_state(config: Config) -> State:
     """Every word zero."""
-    # Every config gives the same dtypes, so one compiled kernel serves them all.
-    return State(
-        **{
-            name: np.zeros(region.shape, np.int64 if name in ("power", "generator") else np.int32)
-            for name, region in regions(config).items()
-        }
-    )
+    return State(**{name: np.zeros(region.shape, word_type(name)) for name, region in regions(config).items()})
 
 
 def fresh_state(config: Config, seed: int = 0) -> State:

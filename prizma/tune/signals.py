@@ -15,15 +15,18 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from prizma.fixed_point.formats import Format, ceil_div
+from prizma.fixed_point.formats import Format
 from prizma.fixed_point.jit import OPTIONS
-from prizma.golden_model.error_neurons import centre, explain, infer
-from prizma.golden_model.synapses import copy
+from prizma.fixed_point.simd.binding import Bound
+from prizma.fixed_point.vectors import copy
+from prizma.golden_model.machine import Machine, assemble, narrowest_word
+from prizma.golden_model.recogniser.centring import centre
+from prizma.golden_model.recogniser.error_neurons import explain, infer
 from prizma.host.scaling import spread_over
 from prizma.spec.config import Config
 from prizma.spec.frames import Saturations
 from prizma.spec.patterns import patterns
-from prizma.spec.rule import FLAT_SLOPE, HeadAction, Role, Rule, derive
+from prizma.spec.rule import FLAT_SLOPE, HeadAction, Role, derive
 from prizma.spec.state import State, Words, regions
 from prizma.system.sources import source_digest
 from prizma.tune.accuracy import fresh_model
@@ -73,14 +76,6 @@ class Survey(NamedTuple):
     saturations: Saturations  # the core's own counts, over every row
 
 
-class _Trace(NamedTuple):
-    """The kernels take this for their `Activity`, and use the first two."""
-
-    errors: Words
-    latents: Words
-    history: Words  # expert x stage x feature: the errors before each stage, and after the last
-
-
 _Sample = tuple[str, Words, Mask, Mask]  # what `Signal.add` takes, after the signal's name
 
 
@@ -88,15 +83,15 @@ _Sample = tuple[str, Words, Mask, Mask]  # what `Signal.add` takes, after the si
 def _tracer() -> Callable[..., None]:
     version = int(source_digest("golden_model"), 16)  # Numba's cache keys on it.
 
-    def trace(rule: Rule, state: State, row: Words, experts: Words, found: Any) -> None:
+    def trace(machine: Machine, slot: int, history: Words) -> None:
         _ = version
-        for expert in experts:
-            centre(rule, state, expert, row, found)
-            copy(found.history[expert, 0], found.errors[expert])
-            for first in range(0, rule.latents, rule.stage_latents):
-                infer(rule, state, expert, first, found)
-                explain(rule, state, expert, first, found)
-                copy(found.history[expert, first // rule.stage_latents + 1], found.errors[expert])
+        for expert in range(machine.rule.experts):
+            centre(machine, expert, machine.state.pending_row[slot])
+            copy(history[expert, 0], machine.signals.errors[expert])
+            for stage in range(machine.rule.stages):
+                infer(machine, expert, stage)
+                explain(machine, expert, stage)
+                copy(history[expert, stage + 1], machine.signals.errors[expert])
 
     compiled: Callable[..., None] = numba.njit(cache=True, **OPTIONS)(trace)
     return compiled
@@ -131,12 +126,12 @@ def survey(config: Config, rows: Rows, seed: int) -> Survey:
     return Survey([signal for signal in signals.values() if signal.words], len(probes), model.saturations)
 
 
-def _trace(rule: Rule, state: State, row: Words, experts: Words) -> _Trace:
-    stages = ceil_div(rule.latents, rule.stage_latents)
-    shapes = (rule.features,), (rule.latents,), (stages + 1, rule.features)
-    found = _Trace(*(np.zeros((rule.experts, *shape), np.int32) for shape in shapes))
-    _tracer()(rule, state, row, experts, found)
-    return found
+def _trace(config: Config, state: State, slot: int) -> tuple[Words, Words]:
+    """Each expert's latents on the row that waits in `slot`, and its errors before each stage and after the last."""
+    machine = assemble(config, state, narrowest_word(derive(config)))
+    history = np.repeat(machine.signals.errors[:, None], machine.rule.stages + 1, axis=1)
+    _tracer()(Bound(machine), slot, history)
+    return machine.signals.latents, history[..., : config.width].astype(np.int32)
 
 
 def _written(name: str, before: State, after: State, where: Any, due: Mask) -> _Sample:
@@ -148,7 +143,7 @@ def _recogniser(config: Config, before: State, after: State) -> Iterator[_Sample
     rule, slot = derive(config), after.cursor[0]
     row, expert = before.pending_row[slot], before.pending_expert[slot]
     used, stage_of = np.flatnonzero(before.role != Role.UNUSED), np.arange(rule.latents) // rule.stage_latents
-    _, latents, history = _trace(rule, before, row, used)
+    latents, history = _trace(config, before, slot)
     # Errors are differences of words, and a fixed encoder only copies one, so neither can underflow.
     yield "error", history[used], _NEVER, _NEVER
     driven = _NEVER
@@ -157,7 +152,7 @@ def _recogniser(config: Config, before: State, after: State) -> Iterator[_Sample
     yield "latent", latents[used], driven, latents[used] == 0
     if before.pending_age[slot] <= 1:
         return
-    latent = latents[expert].astype(np.int64)
+    latent = latents[expert]
     yield _written("mean", before, after, expert, row << rule.mean_shift != before.mean[expert])
     for name in ("encoder", "decoder") if rule.encoder_learns else ("decoder",):
         yield _written(name, before, after, expert, (latent != 0)[:, None] & (history[expert, stage_of + 1] != 0))

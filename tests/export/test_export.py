@@ -16,7 +16,7 @@ from prizma import PrizmaClassifier
 from prizma.cli import main
 from prizma.errors import LinkError
 from prizma.golden_model import pool
-from prizma.golden_model.core import GoldenCore
+from prizma.golden_model.backend import GoldenCore
 from prizma.sim.transport import SimulatedCore
 from prizma.sim.verilator import find_verilator
 from prizma.spec.frames import NO_LABEL, RESULT, pack_frames

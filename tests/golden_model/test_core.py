@@ -1,10 +1,12 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import BY_CLASS, BY_DOMAIN, eventful_rows, same_state
 
-from prizma.golden_model.core import GoldenCore
+from prizma.golden_model.backend import GoldenCore
 from prizma.spec.rule import Role
 from prizma.spec.state import regions
 
@@ -44,6 +46,16 @@ def test_every_word_stays_in_its_format(config, seed, bits, whole_bits):
         core.process(*part)
         for words, (name, region) in zip(core.read_state(), regions(config).items(), strict=True):
             assert ((region.format.lowest <= words) & (words <= region.format.highest)).all(), name
+
+
+def test_threads_answer_at_the_same_time():
+    state, rows, labels = eventful_rows(BY_CLASS, 0)
+    core, unlabelled = GoldenCore(BY_CLASS, state), np.full_like(labels, BY_CLASS.classes)
+    core.process(rows, labels)
+    alone = core.process(rows, unlabelled)[0]
+    with ThreadPoolExecutor(2) as threads:
+        together = list(threads.map(lambda _: core.process(rows, unlabelled)[0], range(6)))
+    assert all(np.array_equal(alone, results) for results in together)
 
 
 def test_saturations_are_counted():

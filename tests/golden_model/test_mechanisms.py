@@ -8,7 +8,7 @@ from support import BY_DOMAIN, EVERY_MECHANISM, eventful_rows, learn, same_state
 
 from prizma import Config, PrizmaClassifier
 from prizma.errors import ConfigError, DataError
-from prizma.golden_model.core import GoldenCore
+from prizma.golden_model.backend import GoldenCore
 from prizma.golden_model.disturbances import play_late_rewards, with_dropouts, with_spikes
 from prizma.golden_model.streams import joined, structured_permuted
 from prizma.spec.packets import buffer_bytes

@@ -15,7 +15,7 @@ from cocotbext.wishbone.driver import WBOp, WishboneMaster
 from support import BUS_CONFIGS, eventful_rows, same_state
 
 from prizma.errors import LinkError
-from prizma.golden_model.core import GoldenCore
+from prizma.golden_model.backend import GoldenCore
 from prizma.host.driver import Driver
 from prizma.spec.address_map import address_map
 from prizma.spec.frames import NO_LABEL, RAW, RESULT, Fault, answer_field, pack_frames

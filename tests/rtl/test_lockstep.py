@@ -7,7 +7,7 @@ from support import BY_CLASS, BY_DOMAIN, EVERY_MECHANISM, HASTY, RADIAL, eventfu
 from trials import TRAFFIC, eventful, extreme, lockstep, scrambled, twins
 
 from prizma import Config
-from prizma.golden_model.core import GoldenCore
+from prizma.golden_model.backend import GoldenCore
 from prizma.rtl.core import Core
 from prizma.rtl.timing import answer_times
 from prizma.sim.transport import SimulatedCore

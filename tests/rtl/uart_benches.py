@@ -10,7 +10,7 @@ from cocotbext.uart import UartSink, UartSource
 from support import BUS_CONFIGS, UART_DIVISOR, eventful_rows
 from trials import scrambled
 
-from prizma.golden_model.core import GoldenCore
+from prizma.golden_model.backend import GoldenCore
 from prizma.spec import packets
 from prizma.spec.address_map import address_map
 from prizma.spec.frames import ANSWER_BITS, RAW, RESULT, Fault, answer_field, pack_frames

@@ -12,7 +12,7 @@ from prizma import ConfigError, PrizmaClassifier
 from prizma.backends import open_board
 from prizma.cli import main
 from prizma.errors import LinkError
-from prizma.golden_model.core import GoldenCore
+from prizma.golden_model.backend import GoldenCore
 from prizma.golden_model.streams import structured_permuted
 from prizma.sim.board import SimulatedBoard
 from prizma.sim.transport import SimulatedCore

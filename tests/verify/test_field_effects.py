@@ -10,7 +10,7 @@ from support import BY_CLASS, BY_DOMAIN, EVERY_MECHANISM, eventful_rows
 from trials import TRAFFIC
 
 from prizma import Config
-from prizma.golden_model.core import GoldenCore
+from prizma.golden_model.backend import GoldenCore
 from prizma.rtl.core import Core
 from prizma.rtl.timing import answer_times
 

@@ -10,7 +10,8 @@ from support import BY_CLASS, BY_DOMAIN, EVERY_MECHANISM, RADIAL, same_state
 from trials import every_trial
 from verify.interpreter import Interpreter, describe
 
-from prizma.golden_model.core import GoldenCore
+from prizma.golden_model.backend import GoldenCore
+from prizma.golden_model.machine import stored_state
 from prizma.sim.transport import SimulatedCore
 from prizma.spec.frames import RAW, Fault, answer_field, pack_frames
 from prizma.spec.rule import Role
@@ -47,7 +48,7 @@ ROLE_CHANGES = {
 
 def events(interpreter, before, row, result, absences):
     """Whether each event on the list happened on this row."""
-    after, space, expert = interpreter.machine.state, interpreter.machine.space, result["expert"]
+    after, space, expert = interpreter.machine.state, interpreter.machine.signals, result["expert"]
     changes = set(zip(before.role, after.role, strict=True))
     bids = space.bids[before.role > Role.CHALLENGER].tolist()
     return {
@@ -81,7 +82,7 @@ def watched():
                 counts.update({name: int(bool(flag)) for name, flag in happened.items()})
                 absences += 1
                 absences[results["expert"]] = 0
-            assert same_state(interpreter.machine.state, golden.read_state())
+            assert same_state(stored_state(config, interpreter.machine), golden.read_state())
     return interpreter, counts
 
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from support import BUS_CONFIGS
 from verify.fuzzing import LINE_NOISE, damaged, examples, fault_of
 
-from prizma.golden_model.core import GoldenCore
+from prizma.golden_model.backend import GoldenCore
 from prizma.sim.board import SimulatedBoard
 from prizma.sim.jobs import Job
 from prizma.spec import packets

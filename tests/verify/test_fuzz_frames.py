@@ -7,7 +7,7 @@ from support import BY_DOMAIN, EVERY_MECHANISM, eventful_rows, same_state
 from verify.fuzzing import examples, fault_of, labels_of
 
 from prizma import Config
-from prizma.golden_model.core import GoldenCore
+from prizma.golden_model.backend import GoldenCore
 from prizma.sim.build import Flavour, build
 from prizma.sim.jobs import Field, Job
 from prizma.sim.transport import PlayedCore, load_player, patience

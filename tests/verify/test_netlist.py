@@ -13,7 +13,7 @@ from jinja2 import Template
 from support import EVERY_MECHANISM, HASTY, eventful_rows
 
 from prizma import Config
-from prizma.golden_model.core import GoldenCore
+from prizma.golden_model.backend import GoldenCore
 from prizma.rtl.core import Core
 from prizma.rtl.interface.top import Top
 from prizma.rtl.verilog import to_rtlil

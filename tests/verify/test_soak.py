@@ -9,7 +9,7 @@ from trials import eventful, extreme
 
 from prizma import Config
 from prizma.checkpoint import Checkpoint
-from prizma.golden_model.core import GoldenCore
+from prizma.golden_model.backend import GoldenCore
 from prizma.golden_model.pool import in_use
 from prizma.golden_model.streams import structured_permuted
 from prizma.host.scaling import Scaling

@@ -1,0 +1,1 @@
+"""Each expert's classifier, for granularity "domain"."""
