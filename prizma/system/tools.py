@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import subprocess
+import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -35,17 +36,19 @@ def run(
     name: str = "",
 ) -> str:
     """The program's output. If it fails, the error holds the end of that output."""
-    done = subprocess.run(
-        command,
-        cwd=folder,
-        env={**os.environ, **(environment or {})},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        errors="replace",
-        check=False,
-    )
+    # A tool that is stopped would leave its own temporary files behind.
+    with tempfile.TemporaryDirectory(prefix="prizma-", ignore_cleanup_errors=True) as scratch:
+        done = subprocess.run(
+            command,
+            cwd=folder,
+            env={**os.environ, "TMPDIR": scratch, **(environment or {})},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+            check=False,
+        )
     if done.returncode:
         raise ToolError(
             f"{name or Path(command[0]).name} failed with status {done.returncode}:\n{last_lines(done.stdout)}"

@@ -29,7 +29,7 @@ class Slow:
         time.sleep(600)
 
 with stopping_cleanly(), tempfile.TemporaryDirectory(), ThreadPoolExecutor(1) as background:
-    running = [background.submit(run, ["sh", "-c", "sleep 600; true"]) for _ in range(2)]
+    running = [background.submit(run, ["sh", "-c", "mktemp; sleep 600; true"]) for _ in range(2)]
     Slow()
     time.sleep(600)
 """
