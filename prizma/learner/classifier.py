@@ -115,13 +115,14 @@ class PrizmaClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
         """A column for each of `classes_`. The host works them out from the core's state."""
-        probabilities, order = self._fitted.probabilities(self._checked_rows(X)), self.core_classes_.argsort()
-        if (np.diff(order) < 0).any():
-            # The core gives a tie to its lower class number, which may no longer be the first column.
-            best = np.arange(len(probabilities)), probabilities.argmax(axis=1)
-            probabilities[best] = np.nextafter(probabilities[best], 1)
-            return probabilities[:, order]
-        return probabilities
+        probabilities = self._fitted.probabilities(self._checked_rows(X))
+        order = self._model.classes.argsort().tolist()
+        if order == sorted(order):
+            return probabilities
+        # The core gives a tie to its lower class number, which may no longer be the first column.
+        best = np.arange(len(probabilities)), probabilities.argmax(axis=1)
+        probabilities[best] = np.nextafter(probabilities[best], 1)
+        return probabilities[:, order]
 
     def novelty_score(self, X: ArrayLike) -> NDArray[np.float64]:
         """How many octaves each row's energy lies above what its best expert is used to. Higher is stranger."""
