@@ -19,7 +19,7 @@ from prizma.golden_model.disturbances import play_late_rewards, with_dropouts
 from prizma.golden_model.evaluation import Scores
 from prizma.golden_model.streams import Rows, Stream
 from prizma.host.encoding import encode, reward_words
-from prizma.host.scaling import Scaling
+from prizma.host.scaling import BENCHMARK_CALIBRATION_ROWS, Scaling
 from prizma.sim.build import PLAYER, Edit, Flavour, build
 from prizma.sim.jobs import Traffic
 from prizma.sim.scoreboard import Mismatch, Tally
@@ -34,7 +34,6 @@ from prizma.system.outputs import replacing
 from prizma.system.tools import last_lines
 
 PLAN, PROGRESS, OUTCOME = "plan.pickle", "progress.txt", "outcome.pickle"
-_CALIBRATION_ROWS = 2000
 _DISTURBED = 1 / 8  # of the rows
 
 Progress = Callable[[int], object]
@@ -56,7 +55,8 @@ class Plan:
                 f"the stream has {stream.features} features and {stream.classes} classes, "
                 f"but the config has {config.features} and {config.classes}"
             )
-        scaling, state = Scaling.calibrate(config, stream.sample(_CALIBRATION_ROWS, seed)), fresh_state(config, seed)
+        scaling = Scaling.calibrate(config, stream.sample(BENCHMARK_CALIBRATION_ROWS, seed))
+        state = fresh_state(config, seed)
         scaling.install(config, state)
         if config.modules > 1:
             stream = stream.map(lambda rows: with_dropouts(rows, patterns(config).input_modules, seed, _DISTURBED))

@@ -16,6 +16,7 @@ from prizma.spec.rule import GAIN_FRACTION
 from prizma.spec.state import State
 
 CALIBRATION_ROWS = 20_000  # at most
+BENCHMARK_CALIBRATION_ROWS = 2000  # drawn from a benchmark's whole stream, by `prizma sim` and `prizma report`
 _WORDS_PER_UNIT = 512  # at least, which leaves words room for 32 units on either side of zero
 _NEAR_ZERO = 8  # units
 _TAIL = 0.002

@@ -12,16 +12,16 @@ from numpy.typing import NDArray
 from prizma.golden_model.evaluation import evaluate
 from prizma.golden_model.floating.learner import FloatLearner
 from prizma.golden_model.streams import Stream
+from prizma.host.scaling import BENCHMARK_CALIBRATION_ROWS
 from prizma.learner.classifier import PrizmaClassifier
 from prizma.report.recipe import Recipe, recipe
 from prizma.spec.config import Config
 
-CALIBRATION_ROWS = 2000
 MEASURES = "accuracy", "forgetting"
 
 
 def calibration(stream: Stream, seed: int) -> NDArray[Any]:
-    return stream.sample(CALIBRATION_ROWS, seed)
+    return stream.sample(BENCHMARK_CALIBRATION_ROWS, seed)
 
 
 def calibrated(config: Config, stream: Stream, seed: int) -> PrizmaClassifier:

@@ -8,6 +8,7 @@ from functools import partial
 from matplotlib.figure import Figure
 
 from prizma.errors import DataError, PrizmaError
+from prizma.host.scaling import BENCHMARK_CALIBRATION_ROWS
 from prizma.page.document import Block, Heading, Notice, Plot, Table
 from prizma.page.drawing import COLOURS, drawing, label, plain_numbers
 from prizma.report import contests
@@ -17,7 +18,7 @@ from prizma.report.lab import Lab, Results
 from prizma.report.methods import METHODS, case, tuned
 from prizma.report.recipe import Recipe, recipe
 from prizma.report.statistics import seed_range, shown
-from prizma.report.trials import CALIBRATION_ROWS, trial
+from prizma.report.trials import trial
 
 TITLE = "Beside the peers"
 
@@ -91,9 +92,9 @@ def present(results: Results) -> list[Block]:
     blocks: list[Block] = [
         "Accuracy at the end of each stream, as a mean over its test sets. Every method sees each row once and gets "
         "no task signal, unless its line says otherwise. Inputs are scaled on the same "
-        f"{CALIBRATION_ROWS:,} unlabelled rows, drawn from the whole stream. The float methods are tuned for each "
-        "stream on a fifth of its training rows, or for the paper's benchmark on another seed, though a quick run "
-        "skips that. Prizma is not tuned here, but its presets were developed on the paper's benchmark, digits, "
+        f"{BENCHMARK_CALIBRATION_ROWS:,} unlabelled rows, drawn from the whole stream. The float methods are tuned "
+        "for each stream on a fifth of its training rows, or for the paper's benchmark on another seed, though a quick "
+        "run skips that. Prizma is not tuned here, but its presets were developed on the paper's benchmark, digits, "
         "pendigits, MNIST, Fashion-MNIST, gas drift and Myo.",
         "Memory is what a method must keep to go on learning: every bit of the core's state with all experts counted, "
         "or 32 bits for each number of a float method. For offline training it is the rows. No float method was "
