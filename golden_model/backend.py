@@ -47,7 +47,7 @@ def _compiled() -> Callable[..., tuple[int, int, int]]:
         _ = version
         in_input = in_recogniser = in_head = 0
         for row in range(len(rows)):
-            label = int(labels[row])
+            label: Any = np.int64(labels[row])
             kind = (
                 1
                 if label < machine.rule.classes

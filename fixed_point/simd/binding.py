@@ -41,9 +41,9 @@ def _flatten(value: Any, layout: list[Any]) -> list[int]:
 
 
 def _count_entries(kind: Any) -> int:
-    if isinstance(kind, types.BaseTuple):
-        return sum(map(_count_entries, kind.types))
-    return 1 + 2 * kind.ndim if isinstance(kind, types.Array) else 1
+    if isinstance(kind, types.Array):
+        return 1 + 2 * kind.ndim
+    return 1 if isinstance(kind, types.Integer) else sum(map(_count_entries, kind))
 
 
 class _Table(types.Type):
