@@ -11,7 +11,7 @@ from prizma.fixed_point.formats import Format, Rounding, ceil_div, ceil_log2
 from prizma.fixed_point.tables import COARSE_LOG_FRACTION, LOG_FRACTION, TANH_INPUT, TANH_OUTPUT
 from prizma.spec.config import Config
 
-# Front end
+# Input scaling
 RAW_BITS = 16
 GAIN_FRACTION = 12
 REWARD = Format(8, 6)  # the low bits of a row's context word. A bit for each missing module lies above it
@@ -84,7 +84,7 @@ class Role(IntEnum):
     UNUSED = 0  # its weights are all zero
     ERASED = 1  # free again
     CHALLENGER = 2  # on trial to split an expert's rows; it answers no unlabelled row
-    PROVISIONAL = 3  # recruited on an alarm, and dropped if the stream leaves early
+    PROVISIONAL = 3  # recruited when the CUSUM reached its threshold, and dropped if the stream leaves early
     ACTIVE = 4
     CONSOLIDATED = 5  # its recogniser is fixed, while its head still learns
     FROZEN = 6  # by the user: nothing learns
@@ -100,8 +100,8 @@ class HeadAction(IntEnum):
 class Rule(NamedTuple):
     """Integers only, so that compiled kernels can take it whole."""
 
-    inputs: int  # features that the front end takes
-    features: int  # and that it gives, after any lift
+    inputs: int  # features in a row
+    features: int  # values that the experts see: those features, or the lift's units
     classes: int
     experts: int
     groups: int  # sets of experts that compete for a labelled row: one for each class, or one in all
@@ -114,7 +114,7 @@ class Rule(NamedTuple):
     slots: int  # in the rings of pending updates
 
     input_bits: int
-    curves: int  # whether the front end has its square root
+    curves: int  # whether the input scaling has its square root
     root_shift: int
     mean_bits: int
     mean_shift: int  # fraction bits that a mean has beyond an input

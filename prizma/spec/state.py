@@ -40,7 +40,7 @@ class State(NamedTuple):
     memory_shift: Words  # counts only from the least that a config allows, up to the config's own
     conflict_limit: Words
     head_rate_shift: Words
-    # Front end
+    # Input scaling
     gain: Words
     offset: Words
     curved: Words
