@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prizma.errors import PrizmaError
+from prizma.host.fingerprint import Fingerprints
 from prizma.host.scaling import Scaling
 from prizma.spec.config import MAX_WEIGHTS, Config
 from prizma.spec.frames import Saturations
@@ -83,6 +84,10 @@ class Checkpoint:
         state = fresh_state(config, seed)
         scaling.install(config, state)
         return cls(config, state, scaling, classes, **rest)
+
+    @property
+    def fingerprints(self) -> Fingerprints:
+        return Fingerprints.of(self.scaling, self.state, self.classes)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Only a checkpoint at `path` is replaced, and only once the new one is complete."""

@@ -14,7 +14,7 @@ module player (
   int sending = 0, listening = 0;  // cycles left of a byte
   initial done = 0;
 
-  prizma board (.aclk(clk), .rx(outgoing[0]), .tx(tx), .irq());
+  prizma board (.aclk(clk), .reset(1'b0), .rx(outgoing[0]), .tx(tx), .irq());
 
   always @(posedge clk) begin
     if (!running && start != done) begin

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from prizma.commands.common import Report, add_design_options, aligned, chosen_design
-from prizma.errors import ConfigError
 from prizma.system import kinds
 from prizma.system.outputs import check_output
 
@@ -34,8 +33,10 @@ def run(arguments: argparse.Namespace) -> Report:
     if arguments.save:
         check_output(arguments.save, kinds.CHECKPOINT)
     driver = open_board(arguments.port, config)
+    if checkpoint:
+        driver.check_learner(checkpoint.state, checkpoint.fingerprints)
     if arguments.save:
-        _snapshot(driver, checkpoint, arguments).save(arguments.save)
+        _snapshot(driver, checkpoint).save(arguments.save)
     if arguments.forget:
         driver.forget()
     roles = [Role(role).name.lower() for role in driver.read_region("role")]
@@ -48,7 +49,7 @@ def run(arguments: argparse.Namespace) -> Report:
     return Report({**figures, "roles": roles}, aligned(("Experts", experts), *lines))
 
 
-def _snapshot(driver: Driver, checkpoint: Checkpoint | None, arguments: argparse.Namespace) -> Checkpoint:
+def _snapshot(driver: Driver, checkpoint: Checkpoint | None) -> Checkpoint:
     import numpy as np
 
     from prizma.checkpoint import Checkpoint
@@ -57,6 +58,4 @@ def _snapshot(driver: Driver, checkpoint: Checkpoint | None, arguments: argparse
     config, state = driver.config, driver.read_state()
     if checkpoint is None:
         return Checkpoint(config, state, Scaling.passing_words(config.features), np.arange(config.classes))
-    if not all(np.array_equal(getattr(state, name), getattr(checkpoint.state, name)) for name in ("gain", "offset")):
-        raise ConfigError(f"the board's input scaling is not that of {arguments.checkpoint}, so nothing was saved")
     return replace(checkpoint, state=state)

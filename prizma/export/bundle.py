@@ -16,12 +16,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from prizma.checkpoint import Checkpoint
 from prizma.export.names import c_string, check_top_name
+from prizma.host.fingerprint import SCALING_REGIONS
 from prizma.rtl.core import Core
 from prizma.rtl.interface.top import Top
 from prizma.rtl.timing import timing
 from prizma.rtl.verilog import to_verilog
 from prizma.spec import rule
-from prizma.spec.address_map import AddressMap
+from prizma.spec.address_map import AddressMap, Span
 from prizma.spec.config import Config
 from prizma.spec.frames import ANSWER, NO_LABEL, RAW, REWARDED, Fault, row_words
 from prizma.spec.patterns import patterns
@@ -38,7 +39,8 @@ class File:
 def bundle(config: Config, name: str, bus: str, checkpoint: Checkpoint | None = None) -> dict[str, File]:
     """The files, by what each is for. With a checkpoint, the core powers up knowing what that has learned."""
     check_top_name(name)
-    top = Top(Core(config, state=checkpoint.state if checkpoint else None), bus)
+    state, fingerprint = (checkpoint.state, checkpoint.fingerprints.own) if checkpoint else (None, 0)
+    top = Top(Core(config, state=state), bus, fingerprint)
     facts = _facts(top, name, bus, checkpoint)
 
     def filled(template: str, suffix: str) -> File:
@@ -75,6 +77,7 @@ def _facts(top: Top, name: str, bus: str, checkpoint: Checkpoint | None) -> dict
         span._replace(first=span.first * REGISTER_BYTES, stride=span.stride * REGISTER_BYTES)
         for span in addresses.spans
     ]
+    spans.append(Span(("fingerprint",), REGISTER_BYTES * register_address("fingerprint"), 1, 1, 0))
     ports = [("aclk", "input", 1)] + [
         (port, "input" if member.flow == In else "output", Shape.cast(member.shape).width)
         for port, member in top.signature.members.items()
@@ -87,6 +90,7 @@ def _facts(top: Top, name: str, bus: str, checkpoint: Checkpoint | None) -> dict
         "config": config,
         "checkpoint": checkpoint,
         "class_names": checkpoint and [str(each) for each in checkpoint.classes.tolist()],
+        "scaling_regions": SCALING_REGIONS,
         "ports": ports,
         "identity": IDENTITY,
         "config_hash": addresses.config_hash,

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from prizma.errors import ConfigError, LinkError, unknown
 from prizma.spec.address_map import address_map
@@ -49,22 +49,22 @@ class Driver:
         identity, found, lanes = self._read_registers("identity", "config_hash", "lanes")
         if identity != IDENTITY:
             raise LinkError(f"this is no Prizma core: its identity register reads 0x{identity:08X}")
-        with contextlib.suppress(
-            ConfigError
-        ):  # Lanes that this config cannot have belong to another, as the hash shows.
+        # Lanes that this config cannot have belong to another config, which the hash then shows.
+        with contextlib.suppress(ConfigError):
             config = config.replace(lanes=lanes & 0xFFFF, head_lanes=lanes >> 16)
         self.config, self._map = config, address_map(config)
         if found != self._map.config_hash:
             raise LinkError(
                 f"the core was built for another config or version (hash 0x{found:08X}, and this one's is "
-                f"0x{self._map.config_hash:08X}): use the TOML file that was written beside its Verilog or bitstream"
+                f"0x{self._map.config_hash:08X}): use the TOML file that was written beside its Verilog or bitstream. "
+                "If another release built it, save its learning with that release, and build it again"
             )
 
     def process(self, rows: RawRows, labels: Labels) -> tuple[Results, Saturations]:
         with self._lock:
-            before = self.counters()
+            before = self._tally()
             answers = self.transport.exchange(pack_frames(self.config, rows, labels))
-            after = self.counters()
+            after = self._tally()
         faults = answer_field(answers, "fault")
         for row in np.flatnonzero(faults)[:1]:
             raise LinkError(f"the core found frame {row} bad ({Fault(faults[row]).name.lower()}), and did not learn it")
@@ -72,7 +72,8 @@ class Driver:
         for name in RESULT.names or ():
             results[name] = answer_field(answers, name)
         counted = (f"{part}_saturations" for part in Saturations._fields)
-        return results, Saturations(*(after[name] - before[name] for name in counted))
+        # A counter that has fallen was zeroed meanwhile, as by loading the bitstream again.
+        return results, Saturations(*(after[name] - before[name] * (after[name] >= before[name]) for name in counted))
 
     def read_state(self) -> State:
         return State(*self._read_regions(*State._fields))
@@ -81,6 +82,8 @@ class Driver:
         return self._read_regions(name)[0]
 
     def write_state(self, state: State, present: State | None = None) -> None:
+        if present is None:  # It may be another learner's.
+            self._write([register_address("fingerprint")], [0])
         addresses, words = [], []
         for name, (elements, places) in self._map.placements.items():
             wanted = getattr(state, name).ravel()[elements]
@@ -110,9 +113,7 @@ class Driver:
         self._set_flags("control", *["learn"] * enabled)
 
     def counters(self) -> dict[str, int]:
-        # Reading a word of state first makes the core finish its updates, whose saturations count too.
-        addresses = [self._map.state_base, *map(register_address, COUNTERS)]
-        return dict(zip(COUNTERS, self._read(addresses)[1:].tolist(), strict=True))
+        return self._read_when_settled(*COUNTERS)
 
     def clear_counters(self) -> None:
         self._set_flags("command", "clear_counters")
@@ -132,6 +133,15 @@ class Driver:
             events = self._flags("irq_status")
             self._set_flags("irq_status", *events)
         return events
+
+    def _tally(self) -> dict[str, int]:
+        """The counters, on either side of a batch of rows."""
+        return self.counters()
+
+    def _read_when_settled(self, *names: str) -> dict[str, int]:
+        """Reading a word of state first makes the core finish its updates, whose saturations count too."""
+        addresses = [self._map.state_base, *map(register_address, names)]
+        return dict(zip(names, self._read(addresses)[1:].tolist(), strict=True))
 
     def _read_regions(self, *names: str) -> list[Words]:
         blank, placements = blank_state(self.config), self._map.placements
@@ -160,10 +170,10 @@ class Driver:
     def _read_registers(self, *names: str) -> list[int]:
         return list(self._read([*map(register_address, names)]).tolist())
 
-    def _read(self, addresses: Any) -> Numbers:
+    def _read(self, addresses: ArrayLike) -> Numbers:
         with self._lock:
             return self.transport.read(np.asarray(addresses, np.int64))
 
-    def _write(self, addresses: Any, words: Any) -> None:
+    def _write(self, addresses: ArrayLike, words: ArrayLike) -> None:
         with self._lock:
             self.transport.write(np.asarray(addresses, np.int64), np.asarray(words, np.int64) & 0xFFFFFFFF)

@@ -33,8 +33,8 @@ class Model:
         self.config, self.scaling, self.classes = start.config, start.scaling, start.classes
         self.feature_names, self.saturations, self.pool_full = start.feature_names, start.saturations, start.pool_full
         self._calibrated, self.parameters, self._reading = start.calibrated, start.parameters, start.reading
-        self._core = open_backend(backend, self.config, None if attach else start.state, overwrite)
-        self.backend = backend
+        self._core = open_backend(backend, start, overwrite, attach)
+        self.backend, self._classes_claimed = backend, len(self.classes)
 
     def checkpoint(self) -> Checkpoint:
         return Checkpoint(
@@ -52,11 +52,14 @@ class Model:
 
     def move_to(self, backend: str, *, overwrite: bool = False) -> None:
         if backend != self.backend:
-            self._core = open_backend(backend, self.config, self.state(), overwrite)
+            self._core = open_backend(backend, self.checkpoint(), overwrite)
             self.backend = backend
 
     def learn(self, rows: NDArray[Any], labels: Labels, rewards: NDArray[Any] | None = None) -> Results:
         """Answer each row, and then learn it if it has a label. `rewards` are words, for `rewarded_label` rows."""
+        if len(self.classes) != self._classes_claimed and hasattr(self._core, "claim"):
+            self._core.claim(self.checkpoint().fingerprints.own)  # A board's fingerprint covers the class names.
+            self._classes_claimed = len(self.classes)
         answers = []
         for part in self._parts(rows):
             words = self._words(rows[part], 0 if rewards is None else rewards[part])

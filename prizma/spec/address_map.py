@@ -11,7 +11,7 @@ from prizma.fixed_point.formats import ceil_log2
 from prizma.spec.config import MECHANISMS, Config
 from prizma.spec.layout import Placement, state_map
 from prizma.spec.registers import REGISTERS
-from prizma.spec.rule import SETTINGS
+from prizma.spec.rule import RULE_VERSION, SETTINGS
 
 
 class Span(NamedTuple):
@@ -46,7 +46,7 @@ class AddressMap:
         unused = {*SETTINGS, *(name for name in MECHANISMS if getattr(self.config, name) == Config.default(name))}
         built_in = {name: value for name, value in asdict(self.config).items() if name not in unused}
         described = sorted(built_in.items()), self.config.memory_shift, list(REGISTERS), [*map(tuple, self.spans)]
-        return zlib.crc32(repr(described).encode())
+        return zlib.crc32(repr((RULE_VERSION, described)).encode())
 
 
 address_map = lru_cache(maxsize=8)(AddressMap)

@@ -9,6 +9,7 @@ from prizma.spec.frames import Saturations
 
 REGISTER_BITS = 32
 REGISTER_BYTES = REGISTER_BITS // 8
+FINGERPRINT_BITS = 16  # enough to catch a slip, and the smallest part has no room for more
 IDENTITY = int.from_bytes(b"PRZM")
 
 
@@ -16,6 +17,7 @@ class Access(StrEnum):
     READ = "read"
     READ_WRITE = "read, write"
     COMMAND = "write 1 to start"
+    KEPT = "read, write; kept by resets"
     CLEAR = "read, write 1 to clear"
 
 
@@ -44,7 +46,9 @@ COUNTERS = {
 
 REGISTERS = {
     "identity": Register(Access.READ, f"Always 0x{IDENTITY:08X}"),
-    "config_hash": Register(Access.READ, "Of the config and the state's layout. A driver must refuse any but its own"),
+    "config_hash": Register(
+        Access.READ, "Of the config, the rule and the layout. A driver must refuse any but its own"
+    ),
     "lanes": Register(Access.READ, "`lanes` in the low 16 bits, and `head_lanes` in the high"),
     "control": Register(Access.READ_WRITE, "", {"learn": "While clear, every label is ignored"}, initial=1),
     "command": Register(
@@ -63,6 +67,10 @@ REGISTERS = {
     "irq_enable": Register(Access.READ_WRITE, "Which events raise `irq`", _EVENTS),
     "irq_status": Register(Access.CLEAR, "Events since they were last cleared", _EVENTS),
     **{name: Register(Access.READ, meaning) for name, meaning in COUNTERS.items()},
+    "fingerprint": Register(
+        Access.KEPT,
+        f"{FINGERPRINT_BITS} bits that drivers derive from the input scaling and class names, or 0 for none",
+    ),
 }
 
 

@@ -11,6 +11,9 @@ from prizma.fixed_point.formats import Format, Rounding, ceil_div, ceil_log2
 from prizma.fixed_point.tables import COARSE_LOG_FRACTION, LOG_FRACTION, TANH_INPUT, TANH_OUTPUT
 from prizma.spec.config import Config
 
+# Part of the config hash, so that a driver refuses a core built for another rule. Raise it with any change to a result.
+RULE_VERSION = 1
+
 # Input scaling
 RAW_BITS = 16
 GAIN_FRACTION = 12

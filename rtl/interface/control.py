@@ -13,7 +13,7 @@ from amaranth.lib.wiring import In, Out
 from prizma.fixed_point.formats import ceil_log2
 from prizma.rtl.lib.arithmetic import at_least
 from prizma.rtl.lib.pipeline import delay, delay_strobe, register
-from prizma.spec.registers import REGISTER_BITS, REGISTERS, Access
+from prizma.spec.registers import FINGERPRINT_BITS, REGISTER_BITS, REGISTERS, Access
 
 _INDEX_BITS = ceil_log2(len(REGISTERS))
 
@@ -43,8 +43,8 @@ class Control(wiring.Component):
     sources: Any
     values: Any
 
-    def __init__(self, address_bits: int, latency: int) -> None:
-        self._latency = latency
+    def __init__(self, address_bits: int, latency: int, fingerprint: int = 0) -> None:
+        self._latency, self._fingerprint = latency, fingerprint
         sourced = [name for name, each in REGISTERS.items() if each.access in (Access.READ, Access.CLEAR)]
         writable = [name for name, each in REGISTERS.items() if each.access != Access.READ]
         super().__init__(
@@ -72,10 +72,15 @@ class Control(wiring.Component):
         for address, (name, (access, _, flags, initial)) in enumerate(REGISTERS.items()):
             writable.append(Const(access != Access.READ))
             word = self.sources[name] if access == Access.READ else Signal(len(flags), init=initial, name=name)
+            if access == Access.KEPT:
+                word = Signal(FINGERPRINT_BITS, init=self._fingerprint, reset_less=True, name=name)
             if access != Access.READ:
                 chosen = valid & known & write & (index == address)
                 m.d.comb += self.values[name].eq(word)
-                if access == Access.READ_WRITE:
+                if access == Access.KEPT:  # Written a cycle early, so that `written` can stay as narrow as the flags.
+                    with m.If(self.valid & self.write & (self.address == address)):
+                        m.d.sync += word.eq(self.data)
+                elif access == Access.READ_WRITE:
                     m.d.sync += word.eq(Mux(chosen, written, word))
                 elif access == Access.COMMAND:
                     m.d.sync += word.eq(Mux(chosen, written, 0))

@@ -41,10 +41,10 @@ class Peripheral(wiring.Component):
     reset: Signal
     damaged: Signal
 
-    def __init__(self, core: Core) -> None:
+    def __init__(self, core: Core, fingerprint: int = 0) -> None:
         self.core, self.address_map = core, address_map(core.config)
         self._framer = Framer(core.config, core.parts)
-        self._control = Control(self.address_map.bits - 1, core.state_latency)
+        self._control = Control(self.address_map.bits - 1, core.state_latency, fingerprint)
         super().__init__(
             {
                 "frames": In(FRAMES),

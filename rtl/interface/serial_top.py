@@ -5,7 +5,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from amaranth import Module, Signal
+from amaranth import Module, ResetInserter, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -19,29 +19,35 @@ from prizma.spec.packets import buffer_bytes
 
 
 class SerialTop(wiring.Component):
-    """A core behind a UART whose bits last `divisor` cycles. It needs no reset: nothing moves until a packet comes."""
+    """A core behind a UART whose bits last `divisor` cycles.
 
+    `reset` drops any packet under way, and keeps all that was learned. It is not needed at power-up.
+    """
+
+    reset: Signal
     rx: Signal
     tx: Signal
     irq: Signal
 
-    def __init__(self, core: Core, divisor: int) -> None:
-        self.core, self._peripheral, self._uart = core, Peripheral(core), Uart(divisor)
+    def __init__(self, core: Core, divisor: int, fingerprint: int = 0) -> None:
+        self.core, self._peripheral, self._uart = core, Peripheral(core, fingerprint), Uart(divisor)
         self.address_map = self._peripheral.address_map
         self._link = PacketLink(core.parts.byte_buffer(2 * buffer_bytes(core.config)))
         self._server = PacketServer(row_words(core.config) + 1, self.address_map.bits)
-        super().__init__({"rx": In(1), "tx": Out(1), "irq": Out(1)})
+        super().__init__({"reset": In(1), "rx": In(1), "tx": Out(1), "irq": Out(1)})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.peripheral, m.submodules.uart = peripheral, uart = self._peripheral, self._uart
-        m.submodules.link, m.submodules.server = link, server = self._link, self._server
+        m.submodules.peripheral = peripheral = self._peripheral
+        uart, link, server = self._uart, self._link, self._server
+        m.submodules.uart, m.submodules.link, m.submodules.server = map(ResetInserter(self.reset), (uart, link, server))
         wiring.connect(m, link.send, uart.send)
         wiring.connect(m, link.request, server.request)
         wiring.connect(m, server.frames, peripheral.frames)
         wiring.connect(m, peripheral.answers, server.answers)
         wiring.connect(m, server.bus, peripheral.bus)
         m.d.comb += [
+            peripheral.reset.eq(self.reset),
             uart.rx.eq(self.rx),
             self.tx.eq(uart.tx),
             link.received.eq(uart.received),

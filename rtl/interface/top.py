@@ -34,8 +34,8 @@ class Top(wiring.Component):
     m_axis_tlast: Signal
     irq: Signal
 
-    def __init__(self, core: Core, bus: str = "axi-lite") -> None:
-        self.core, self._peripheral = core, Peripheral(core)
+    def __init__(self, core: Core, bus: str = "axi-lite", fingerprint: int = 0) -> None:
+        self.core, self._peripheral = core, Peripheral(core, fingerprint)
         self.address_map = self._peripheral.address_map
         self._bus = adapter = BUSES[bus](core.parts, self.address_map.bits)
         super().__init__(

@@ -6,6 +6,7 @@ import json
 import re
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +14,12 @@ import pytest
 from support import BUS_CONFIGS, BY_DOMAIN, EVERY_MECHANISM, eventful_rows, same_state
 
 from prizma import PrizmaClassifier
+from prizma.checkpoint import Checkpoint
 from prizma.cli import main
 from prizma.errors import LinkError
 from prizma.golden_model import pool
 from prizma.golden_model.backend import GoldenCore
+from prizma.host.encoding import encode
 from prizma.sim.transport import SimulatedCore
 from prizma.sim.verilator import find_verilator
 from prizma.spec.frames import NO_LABEL, RESULT, pack_frames
@@ -191,9 +194,10 @@ def test_the_c_driver_learns_and_changes_experts_as_python_does(library):
     core, golden = SimulatedCore(BY_DOMAIN, fresh_state(BY_DOMAIN)), GoldenCore(BY_DOMAIN, state)
     driver, answer = CDriver(library, core), np.zeros(6, np.int32)
     core.write_state(state._replace(gain=0 * state.gain, offset=0 * state.offset))
-    assert driver.check() == 0
+    assert (driver.check_config(), driver.check()) == (0, 2)
     for feature, scaling in enumerate(zip(state.gain, state.offset, strict=True)):
         assert driver.set_scaling(feature, *scaling) == 0
+    assert driver.check() == 0
 
     def learn(part):
         for row, label, expected in zip(
@@ -218,13 +222,37 @@ def test_the_c_driver_learns_and_changes_experts_as_python_does(library):
     saved = np.zeros(ctypes.c_uint32.in_dll(library, "state_words").value, np.uint32)
     assert driver.save(saved) == driver.forget() == 0
     assert not core.read_state().role.any()
-    assert driver.restore(saved) == 0
+    assert driver.check() == 0
+    core.write_state(fresh_state(BY_DOMAIN))
+    assert (driver.check(), driver.restore(saved), driver.check()) == (2, 0, 0)
     learn(slice(602, 650))
 
 
 def test_the_c_driver_refuses_another_core(library):
     config = BUS_CONFIGS["small"]
     assert CDriver(library, SimulatedCore(config, fresh_state(config))).check() == 2
+
+
+def test_the_c_driver_refuses_another_checkpoints_core(trained, library, tmp_path):
+    model, folder = trained
+    verilog = (folder / "Gesture.v").read_text().replace("module Gesture(", "module prizma(")
+    core = SimulatedCore(BY_DOMAIN, fresh_state(BY_DOMAIN), edit=lambda _: verilog)
+    assert CDriver(library, core).check() == 0
+
+    ours = Checkpoint.load(folder / "model.prizma")
+    doubled = replace(ours.scaling, centre=2 * ours.scaling.centre, unit=2 * ours.scaling.unit)
+    for name, other in {"units": replace(ours, scaling=doubled), "names": replace(ours, classes=np.arange(3))}.items():
+        other.save(tmp_path / f"{name}.prizma")
+        header = export(tmp_path / name, "--checkpoint", tmp_path / f"{name}.prizma", "--top", "Gesture")
+        driver = CDriver(compiled(header, ""), core)
+        assert (driver.check(), driver.set_scaling(0, ours.state.gain[0], ours.state.offset[0])) == (2, 0)
+        assert (driver.check(), CDriver(library, core).check()) == (2, 0)
+
+    for region in ("gain", "offset"):
+        state = model.state_
+        getattr(state, region)[-1] ^= 1
+        assert CDriver(library, SimulatedCore(BY_DOMAIN, state)).check() == 2
+    assert CDriver(library, SimulatedCore(BY_DOMAIN, model.state_)).check() == 0
 
 
 def test_names_and_scaling_reach_c_intact(trained, library):
@@ -234,8 +262,24 @@ def test_names_and_scaling_reach_c_intact(trained, library):
     steps = np.array([0, 0.5, 1.5, -0.5, -1.5, -2.3, 77.7, 1e9, -1e9])[:, None]
     rows = model.scaling_.origin + steps * model.scaling_.resolution
     for row, expected in zip(rows, model.scaling_.encode(rows), strict=True):
-        library.Gesture_encode(row.ctypes, words.ctypes)
+        assert library.Gesture_encode(row.ctypes, words.ctypes) == 0
         assert (words == expected).all()
+    for value in (np.nan, np.inf, -np.inf):
+        rows[0, -1] = value
+        assert library.Gesture_encode(rows[0].ctypes, words.ctypes) == 7  # not finite
+
+
+def test_c_marks_missing_modules_as_python_does(tmp_path):
+    random, config = np.random.default_rng(0), BY_DOMAIN.replace(modules=3, scaling="per-feature")
+    rows, words = random.normal(3, size=(50, config.features)), np.zeros(config.features, np.int16)
+    model = PrizmaClassifier(config=config).fit(rows, np.arange(50) % 3)
+    model.save(tmp_path / "model.prizma")
+    library = compiled(export(tmp_path, "--checkpoint", tmp_path / "model.prizma", "--top", "Gesture"), "")
+    rows[random.random(rows.shape) < 0.2] = np.nan
+    for row, (context, *expected) in zip(rows, encode(config, model.scaling_, rows).tolist(), strict=True):
+        assert library.Gesture_encode(row.ctypes, words.ctypes) == 0
+        assert (library.Gesture_missing(row.ctypes), words.tolist()) == (context >> 8, expected)
+    assert library.Gesture_encode(np.full(config.features, np.inf).ctypes, words.ctypes) == 7
 
 
 def test_the_manuals_c_compiles(small):

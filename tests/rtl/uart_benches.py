@@ -28,7 +28,7 @@ from prizma.spec.registers import IDENTITY, flag_mask, register_address
 from prizma.spec.state import fresh_state, regions
 
 CONFIG = BUS_CONFIGS[os.environ["BENCH_CONFIG"]]
-GOLDEN = GoldenCore(CONFIG, fresh_state(CONFIG))  # The board has no reset, so both go on from bench to bench.
+GOLDEN = GoldenCore(CONFIG, fresh_state(CONFIG))  # A reset keeps the state, so both go on from bench to bench.
 PERIOD_NS = 100
 ANSWER_BYTES = ANSWER_BITS // 8
 bench = cocotb.test(timeout_time=100, timeout_unit="ms")  # so that a faulty board cannot hang a run
@@ -38,6 +38,7 @@ class Line:
     def __init__(self, top, baud_error):
         baud = 1e9 / PERIOD_NS / UART_DIVISOR * (1 + baud_error)
         self.top, self.source, self.sink = top, UartSource(top.rx, baud=baud), UartSink(top.tx, baud=baud)
+        top.reset.value = 0
         cocotb.start_soon(Clock(top.aclk, PERIOD_NS, "ns").start())
 
     sequence = 0
@@ -153,6 +154,18 @@ async def malformed_requests_are_answered(top):
     for operation, items in [(Operation.READ, b"\xff" * 3), (Operation.READ, bytes(2)), (Operation.WRITE, bytes(7))]:
         assert (await line.ask(line.packet(operation, items)))[-1] & 3 == 1
     assert await line.register("identity") == IDENTITY
+
+
+@bench
+async def a_reset_holds_the_link_and_keeps_the_fingerprint(top):
+    line = Line(top, 0)
+    write = (0xABCD).to_bytes(4) + register_address("fingerprint").to_bytes(ADDRESS_BYTES)
+    await line.ask(line.packet(Operation.WRITE, write))
+    top.reset.value = 1
+    await line.source.write(line.packet(Operation.WRITE, bytes(4) + write[4:]))
+    assert not await line.settle()
+    top.reset.value = 0
+    assert await line.register("fingerprint") == 0xABCD
 
 
 @bench

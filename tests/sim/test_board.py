@@ -157,6 +157,59 @@ def test_a_wrong_address_is_named(tmp_path, suffix, error, message):
 
 def test_an_estimator_switches_learning_back_on(board, tmp_path):
     PrizmaClassifier(config=BY_DOMAIN).fit(X, NAMES).save(tmp_path / "model.prizma")
-    open_board(board.address, BY_DOMAIN, STATE).learning = False
+    open_board(board.address, BY_DOMAIN, PrizmaClassifier.load(tmp_path / "model.prizma").state_).learning = False
     model = PrizmaClassifier.load(tmp_path / "model.prizma", backend=f"serial:{board.address}", attach=True)
-    assert model.partial_fit(X[:20], NAMES[:20]).n_experts_used_ == 1
+    before = model.state_
+    assert not same_state(model.partial_fit(X[:20], NAMES[:20]).state_, before)
+
+
+def saved(path, rows=X, names=NAMES):
+    PrizmaClassifier(config=BY_DOMAIN).calibrate(rows).fit(rows[:40], names[:40]).save(path)
+    return path
+
+
+def attach(board, path):
+    return PrizmaClassifier.load(path, backend=f"serial:{board.address}", attach=True)
+
+
+@pytest.mark.parametrize(
+    ("rows", "names"),
+    [(3 * X, NAMES), (1024 * (X + 100), NAMES), (X + 200, NAMES), (X + 100, np.char.upper(NAMES))],
+    ids=["gains", "only the resolution", "only the origin", "only the names"],
+)
+def test_another_checkpoints_board_is_refused_until_it_is_overwritten(board, tmp_path, capsys, rows, names):
+    ours, theirs = saved(tmp_path / "ours", X + 100), saved(tmp_path / "theirs", rows, names)
+    model = PrizmaClassifier.load(ours, backend=f"serial:{board.address}")
+    with pytest.raises(LinkError, match="another input scaling"):
+        attach(board, theirs)
+    assert main(["board", board.address, "--checkpoint", str(theirs), "--forget"]) == 1
+    assert "another input scaling" in capsys.readouterr().err
+    assert attach(board, ours).n_experts_used_ == 1
+
+    model.predict(X[:1])
+    PrizmaClassifier.load(theirs, backend=f"serial:{board.address}", overwrite=True)
+    for use in (lambda: model.partial_fit(X[:5], NAMES[:5]), lambda: model.save(tmp_path / "mixed")):
+        with pytest.raises(LinkError, match="given another learner"):
+            use()
+    assert same_state(attach(board, theirs).state_, PrizmaClassifier.load(theirs).state_)
+    open_board(board.address, BY_DOMAIN).forget()
+    assert attach(board, theirs).n_experts_used_ == 0
+
+
+def test_a_class_that_arrives_late_is_part_of_what_a_board_holds(board, tmp_path):
+    early = saved(tmp_path / "early", names=np.where(NAMES == "wave", "rest", NAMES))
+    PrizmaClassifier.load(early).partial_fit(X[:2], ["wave"] * 2).save(tmp_path / "later")
+    PrizmaClassifier.load(early, backend=f"serial:{board.address}").partial_fit(X[:2], ["pinch"] * 2)
+    for path in (early, tmp_path / "later"):
+        with pytest.raises(LinkError, match="other class names"):
+            attach(board, path)
+    PrizmaClassifier.load(early, backend=f"serial:{board.address}", overwrite=True)
+    assert "wave" in attach(board, tmp_path / "later").classes_
+
+
+def test_a_board_saved_in_its_own_words_can_be_attached_to(board, tmp_path):
+    ours, words = saved(tmp_path / "ours"), str(tmp_path / "words")
+    PrizmaClassifier.load(ours, backend=f"serial:{board.address}")
+    BY_DOMAIN.save(tmp_path / "core.toml")
+    assert main(["board", board.address, "--config", str(tmp_path / "core.toml"), "--save", words]) == 0
+    assert same_state(attach(board, words).state_, attach(board, ours).state_)
