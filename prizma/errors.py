@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class PrizmaError(Exception):
@@ -36,3 +36,8 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(name.lower(), known, n=1)
     advice = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(known)}"
     return f"unknown {kind} {name!r}: {advice}"
+
+
+def either(words: Sequence[str]) -> str:
+    """As in "a, b or c"."""
+    return " or ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

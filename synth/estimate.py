@@ -17,8 +17,9 @@ from prizma.rtl.timing import Timing, timing
 from prizma.spec.config import Config
 from prizma.spec.frames import row_words
 from prizma.spec.state import State, state_bits
-from prizma.synth.logic import LUT_TOLERANCE, estimate_luts, too_many_luts
-from prizma.synth.targets import Target
+from prizma.synth.family import Target
+from prizma.synth.logic import LUT_TOLERANCE, estimate_luts
+from prizma.synth.refusals import too_many_bits, too_many_luts, too_many_multipliers, too_many_rams
 
 
 class Estimate(NamedTuple):
@@ -38,6 +39,7 @@ def products_per_learned_row(config: Config) -> int:
 
 
 def _synapse_lanes(config: Config) -> int:
+    """A lower bound on the multipliers, which needs no core to be constructed."""
     matrices = 2 if config.encoder == "learned" else 1
     return matrices * config.latents * config.lanes + (config.head_lanes * (config.lanes + 1) if config.hidden else 0)
 
@@ -46,7 +48,7 @@ def _synapse_lanes(config: Config) -> int:
 def estimate(config: Config, target: Target, on_board: bool = False) -> Estimate:
     """Raises `ConfigError` if the design cannot fit."""
     expected = measure(core_for(config, target), target, on_board)
-    check_fit(expected, target)
+    check_fit(expected, config, target)
     return expected
 
 
@@ -63,40 +65,28 @@ def measure(core: Core, target: Target, on_board: bool) -> Estimate:
     return Estimate(estimate_luts(core, target.family), parts.multiplier_blocks, parts.ram_blocks, speed, busy)
 
 
-def check_fit(expected: Estimate, target: Target) -> None:
+def check_fit(expected: Estimate, config: Config, target: Target) -> None:
     if expected.dsps > target.dsps:
-        raise _too_many_multipliers(f"{expected.dsps}", target)
+        raise too_many_multipliers(f"{expected.dsps}", config, target)
     if expected.brams > target.brams:
-        raise ConfigError(
-            f"the core needs {expected.brams} block RAMs, and {target.name} has {target.brams}: "
-            "lower experts, latents, weight_bits or lanes"
-        )
+        raise too_many_rams(expected.brams, config, target)
     if expected.luts > target.luts * (1 + LUT_TOLERANCE):
-        raise too_many_luts(f"about {expected.luts:,}", target)
+        raise too_many_luts(f"about {expected.luts:,}", config, target)
 
 
 def routable_luts(target: Target) -> float:
     return target.luts * target.family.routable_share
 
 
-def _too_many_multipliers(count: str, target: Target) -> ConfigError:
-    return ConfigError(
-        f"the core needs {count} multipliers, and {target.name} has {target.dsps}: lower lanes, head_lanes or latents"
-    )
-
-
 def _refuse_the_hopeless(config: Config, target: Target) -> None:
     """A core far too large would take long even to construct."""
     if _synapse_lanes(config) > 2 * target.dsps:
-        raise _too_many_multipliers(f"over {_synapse_lanes(config)}", target)
+        raise too_many_multipliers(f"over {_synapse_lanes(config)}", config, target)
     offered = target.brams * max(
         shape.depth * shape.unit_bits * shape.units for shape in target.primitives.block_shapes
     )
     if state_bits(config) > offered + 16 * target.luts * target.primitives.has_lut_ram:
-        raise ConfigError(
-            f"the core stores {state_bits(config):,} bits, and {target.name} has {offered:,} of block RAM: "
-            "lower experts, latents or weight_bits"
-        )
+        raise too_many_bits(state_bits(config), offered, config, target)
 
 
 def with_most_lanes(config: Config, target: Target, on_board: bool = False) -> Config:
@@ -115,12 +105,12 @@ def with_most_lanes(config: Config, target: Target, on_board: bool = False) -> C
 
 
 def useful_lanes(size: int) -> set[int]:
-    """The fewest lanes for each number of chunks."""
+    """For each number of cycles that `size` values can take, the fewest lanes that achieve it."""
     return {ceil_div(size, chunks) for chunks in range(1, size + 1)}
 
 
 def with_head_lanes(config: Config) -> Config:
-    """The fewest with which the head keeps up with the recogniser."""
+    """With the fewest head lanes at which the head keeps up with the recogniser."""
     if not config.hidden:
         return config
     lanes = config.lanes

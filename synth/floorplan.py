@@ -1,7 +1,7 @@
-"""Chooses the site of every multiplier and block RAM on an ECP5, before nextpnr places the logic around them.
+"""Chooses the site of every multiplier and block RAM, before nextpnr places the logic around them.
 
-These blocks lie in a few long rows. When the rows are nearly full, nextpnr scatters blocks that belong together over
-the whole chip, and the wires between them cannot all be routed.
+On some parts these blocks lie in a few long rows. When the rows are nearly full, nextpnr scatters blocks that
+belong together over the whole chip, and the wires between them cannot all be routed.
 """
 
 from __future__ import annotations
@@ -17,8 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from prizma.synth.targets import Target
-from prizma.synth.yowasp import yowasp
+from prizma.synth.family import Netlist, Target
 
 _WALK_STEPS = 24
 _WIDEST_NET = 64  # Wider ones, such as clocks, go everywhere whatever the plan.
@@ -26,6 +25,7 @@ _MOVES_PER_BLOCK = 20_000
 _LENGTH_POWER = 1.3  # above 1, since a few long wires set the clock
 
 Floats = NDArray[np.float32]
+Indices = NDArray[np.int64]
 
 
 def find_sites(target: Target, folder: Path) -> dict[str, list[str]]:
@@ -34,30 +34,30 @@ def find_sites(target: Target, folder: Path) -> dict[str, list[str]]:
     cells = {f"{kind}{at}": {"type": kind, "connections": {}} for kind, count in counts.items() for at in range(count)}
     (folder / "sites.json").write_text(json.dumps({"modules": {"top": {"attributes": {"top": 1}, "cells": cells}}}))
     options = "--placer", "sa", "--no-route", "--json", "sites.json", "--write", "sites.json"
-    yowasp("nextpnr_ecp5", "nextpnr-ecp5", folder, "-q", *target.device_options, *options)
+    target.family.nextpnr(folder, "-q", *target.device_options, *options)
     placed = json.loads((folder / "sites.json").read_text())["modules"]["top"]["cells"].values()
     return {
         kind: sorted(each["attributes"]["NEXTPNR_BEL"] for each in placed if each["type"] == kind) for kind in counts
     }
 
 
-def place_blocks(module: dict[str, Any], sites: Mapping[str, list[str]]) -> None:
-    """Give each block in a module of Yosys's JSON netlist a site, in place."""
+def place_blocks(module: Netlist, sites: Mapping[str, list[str]]) -> None:
+    """Give each block a site, by simulated annealing."""
     cells = list(module["cells"].values())
     blocks = [at for at, cell in enumerate(cells) if cell["type"] in sites]
     names = [name for kind in sites for name in sites[kind]]
     kinds = np.repeat(np.arange(len(sites)), [len(each) for each in sites.values()])
 
-    # There is a seat for each site. Blocks take the first seats of their kind, and the rest are empty.
+    # Empty sites are filled with dummy blocks that nothing attracts, so that every move is a swap.
     free = {kind: iter(np.flatnonzero(kinds == number)) for number, kind in enumerate(sites)}
-    seats = [next(free[cells[at]["type"]]) for at in blocks]
+    real = [next(free[cells[at]["type"]]) for at in blocks]
     pull = np.zeros((len(names), len(names)), np.float32)
-    pull[np.ix_(seats, seats)] = _attraction(cells, blocks)
+    pull[np.ix_(real, real)] = _attraction(cells, blocks)
     places = np.array([[*map(int, re.findall(r"\d+", name)[:2])] for name in names])
     lengths = (np.abs(places[:, None] - places).sum(axis=2) ** _LENGTH_POWER).astype(np.float32)
-    site_of = _anneal(pull, lengths, kinds, np.array(seats, np.int64), _MOVES_PER_BLOCK * len(seats))
-    for at, seat in zip(blocks, seats, strict=True):
-        cells[at].setdefault("attributes", {})["BEL"] = names[site_of[seat]]
+    site_of = _anneal(pull, lengths, kinds, np.array(real, np.int64), _MOVES_PER_BLOCK * len(real))
+    for at, block in zip(blocks, real, strict=True):
+        cells[at].setdefault("attributes", {})["BEL"] = names[site_of[block]]
 
 
 def _attraction(cells: list[dict[str, Any]], blocks: list[int]) -> Floats:
@@ -86,13 +86,13 @@ def _attraction(cells: list[dict[str, Any]], blocks: list[int]) -> Floats:
 
 
 @numba.njit(cache=True, fastmath=True)
-def _anneal(pull: Floats, lengths: Floats, kinds: Any, seats: Any, moves: int) -> Any:
-    """A site for each seat, of its own kind, with a low sum of pull times length."""
+def _anneal(pull: Floats, lengths: Floats, kinds: Indices, real: Indices, moves: int) -> Indices:
+    """A site for each block, of its own kind, with a low sum of pull times length. `real` lists all but dummies."""
     np.random.seed(0)  # noqa: NPY002 (Numba's own generator)
     site_of = np.arange(len(pull))
-    hottest = pull.sum() / max(1, len(seats)) * lengths.mean() / 4
+    hottest = pull.sum() / max(1, len(real)) * lengths.mean() / 4
     for move in range(moves):
-        first, second = seats[np.random.randint(len(seats))], np.random.randint(len(pull))  # noqa: NPY002
+        first, second = real[np.random.randint(len(real))], np.random.randint(len(pull))  # noqa: NPY002
         if kinds[first] != kinds[second]:
             continue
         here, there = site_of[first], site_of[second]

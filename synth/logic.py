@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from prizma.errors import ConfigError
 from prizma.fixed_point.formats import ceil_div
 from prizma.rtl.core import Core
 from prizma.rtl.recogniser.link import chunks_of
 from prizma.spec.rule import derive
-from prizma.synth.targets import Family, Target
+from prizma.synth.family import Family
 
 LUT_TOLERANCE = 0.05  # an estimate this far over the part may still fit, and is left to the tools
 
@@ -28,7 +27,6 @@ WEIGHTS = {
     "draws": 150,
     "trace rows": 90,
 }
-_FAMILY_SCALE = {"ecp5": 1.0, "ice40": 1.2}  # An iCE40 spends a cell on each lone flip-flop too.
 
 
 def measures(core: Core) -> dict[str, int]:
@@ -54,11 +52,4 @@ def measures(core: Core) -> dict[str, int]:
 
 
 def estimate_luts(core: Core, family: Family) -> int:
-    return round(_FAMILY_SCALE[family.name] * sum(WEIGHTS[name] * size for name, size in measures(core).items()))
-
-
-def too_many_luts(count: str, target: Target) -> ConfigError:
-    return ConfigError(
-        f"the core needs {count} LUTs, and {target.name} has {target.luts:,}: lower latents, lanes, experts or the "
-        "word lengths, raise stage_latents, or use scaling 'linear'"
-    )
+    return round(family.lut_scale * sum(WEIGHTS[name] * size for name, size in measures(core).items()))

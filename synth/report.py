@@ -1,4 +1,4 @@
-"""Reads nextpnr's JSON report."""
+"""The size and clock rate of a routed design, from what nextpnr wrote."""
 
 from __future__ import annotations
 
@@ -7,27 +7,35 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from prizma.synth.targets import Family
+from prizma.synth.delays import longest_path
+from prizma.synth.family import Family
+
+REPORT, DELAYS = "report.json", "delays.sdf"
 
 
 @dataclass(frozen=True)
 class Routed:
-    fmax_mhz: float  # nextpnr's estimate after routing
+    fmax_mhz: float  # an estimate after routing
     luts: int
     dsps: int
     brams: int
     critical_path: str
 
 
-def read_report(path: Path, family: Family) -> Routed:
-    report = json.loads(path.read_text())
+def read_report(folder: Path, family: Family) -> Routed:
+    report = json.loads((folder / REPORT).read_text())
     used = {resource: report["utilization"][cell]["used"] for resource, cell in family.cells.items()}
     steps = next(path["path"] for path in report["critical_paths"] if path["from"] == path["to"] != "<async>")
     routing = sum(step["delay"] for step in steps if step["type"] == "routing")
     total = sum(step["delay"] for step in steps)
     ends = (_component(step["to"]["cell"]) for step in (steps[0], steps[-1]))
     critical_path = f"{' to '.join(ends)}, {total:.1f} ns, of which {routing:.1f} is routing"
-    return Routed(min(clock["achieved"] for clock in report["fmax"].values()), **used, critical_path=critical_path)
+    mhz = min(clock["achieved"] for clock in report["fmax"].values())
+    if family.clock_to_output:
+        delay, block = longest_path((folder / DELAYS).read_text(), family.clock_to_output)
+        if delay > 1000 / mhz:
+            mhz, critical_path = 1000 / delay, f"from a block in {_component(block)}, {delay:.1f} ns"
+    return Routed(mhz, **used, critical_path=critical_path)
 
 
 def _component(cell: str) -> str:

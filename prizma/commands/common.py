@@ -17,7 +17,7 @@ from prizma.system.process import note
 if TYPE_CHECKING:
     from prizma.checkpoint import Checkpoint
     from prizma.synth.boards import Board
-    from prizma.synth.targets import Target
+    from prizma.synth.family import Target
 
 
 COMPILING = "Compiling the model, unless it is cached"  # which takes half a minute

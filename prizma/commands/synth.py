@@ -21,24 +21,23 @@ from prizma.commands.common import (
     within,
 )
 from prizma.errors import ConfigError
+from prizma.host.bridges import LEAST_BAUD, MOST_BAUD
 from prizma.spec.config import CONFIG_FILE
 from prizma.system import kinds
 from prizma.system.outputs import check_folder
 
 if TYPE_CHECKING:
-    from prizma.rtl.core import Core
     from prizma.spec.config import Config
-    from prizma.synth.boards import Board
+    from prizma.synth.boards import Board, Clock
     from prizma.synth.estimate import Estimate
-    from prizma.synth.flow import Show
+    from prizma.synth.family import Target
     from prizma.synth.report import Routed
-    from prizma.synth.targets import Target
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_design_options(parser)
     add_part_options(parser, "make a bitstream to load, with a serial link")
-    parser.add_argument("--baud", type=within(int, 1200, 12_000_000), help="for a board (default: 1000000)")
+    parser.add_argument("--baud", type=within(int, LEAST_BAUD, MOST_BAUD), help="for a board (default: 1000000)")
     parser.add_argument("--estimate", action="store_true", help="report size and cycles at once, with no tools")
     parser.add_argument(
         "--mhz", type=within(float, 1, 500), help="the clock to meet (default: the board's or target's)"
@@ -48,11 +47,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> Report:
+    from prizma.synth.boards import board_sources
     from prizma.synth.estimate import check_fit, core_for, estimate, measure, with_head_lanes, with_most_lanes
+    from prizma.synth.flow import bitstream_path, implement
+    from prizma.synth.shell import shell_sources
 
     (config, checkpoint), (target, board) = chosen_design(arguments), chosen_part(arguments)
-    if arguments.baud and not board:
-        raise ConfigError("--baud is for a board's serial link: name one with --board")
+    clock = _clock(arguments, target, board)
     if not arguments.config:
         config = with_head_lanes(config) if arguments.lanes else with_most_lanes(config, target, bool(board))
     if arguments.estimate:
@@ -65,9 +66,16 @@ def run(arguments: argparse.Namespace) -> Report:
     check_folder(folder, outputs | kinds.SYNTHESISED)
     core = core_for(config, target, checkpoint.state if checkpoint else None)
     expected = measure(core, target, bool(board))
-    check_fit(expected, target)
+    check_fit(expected, config, target)
     with progress() as show:
-        mhz, routed, bitstream = _build(arguments, core, target, board, folder, show)
+        show("Elaborating")
+        fingerprint = checkpoint.fingerprints.own if checkpoint else 0
+        sources = board_sources(core, board, target, clock, fingerprint) if board else shell_sources(core)
+        folder.mkdir(parents=True, exist_ok=True)
+        # A failed run must not leave an older bitstream to be taken for its own.
+        bitstream_path(target, folder).unlink(missing_ok=True)
+        save_config(config, folder / "prizma_built.toml", arguments)
+        routed, bitstream = implement(sources, config, target, folder, clock.mhz, arguments.seed, show)
     figures, lines = _size(config, target, expected, routed)
     cycles, latency, _ = expected.timing
     figures |= asdict(routed) | {
@@ -78,7 +86,7 @@ def run(arguments: argparse.Namespace) -> Report:
         "config": str((folder / "prizma_built.toml").resolve()),
     }
     lines += [
-        ("Clock", f"{routed.fmax_mhz:.1f} MHz (post-route estimate), against {mhz:g}"),
+        ("Clock", f"{routed.fmax_mhz:.1f} MHz (post-route estimate), against {clock.mhz:g}"),
         ("Critical path", routed.critical_path),
         (
             "At that clock",
@@ -92,30 +100,19 @@ def run(arguments: argparse.Namespace) -> Report:
     if board and bitstream:
         figures["load_command"] = shlex.join([*board.loader, str(bitstream.resolve())])
         lines.append(("To load it", figures["load_command"]))
-    missed = f"missed timing: {routed.fmax_mhz:.1f} MHz against {mhz:g}. Try a lower --mhz, or another --seed"
+    missed = f"missed timing: {routed.fmax_mhz:.1f} MHz against {clock.mhz:g}. Try a lower --mhz, or another --seed"
     return Report(figures, aligned(*lines), None if bitstream else missed)
 
 
-def _build(
-    arguments: argparse.Namespace, core: Core, target: Target, board: Board | None, folder: Path, show: Show
-) -> tuple[float, Routed, Path | None]:
+def _clock(arguments: argparse.Namespace, target: Target, board: Board | None) -> Clock:
     from prizma.spec.packets import BAUD
-    from prizma.synth.boards import board_sources, plan_clock
-    from prizma.synth.flow import bitstream_path, implement
-    from prizma.synth.shell import shell_sources
+    from prizma.synth.boards import Clock, plan_clock
 
-    folder.mkdir(parents=True, exist_ok=True)
-    show("Elaborating")
-    mhz = arguments.mhz or (board or target).mhz
     if board:
-        clock = plan_clock(board, target, mhz, folder)
-        sources, mhz = board_sources(core, board, target, clock, arguments.baud or BAUD), clock.mhz
-    else:
-        sources = shell_sources(core)
-    # A failed run must not leave an older bitstream to be taken for its own.
-    bitstream_path(target, folder).unlink(missing_ok=True)
-    save_config(core.config, folder / "prizma_built.toml", arguments)
-    return mhz, *implement(sources, target, folder, mhz, arguments.seed, show)
+        return plan_clock(board, target, arguments.mhz or board.mhz, arguments.baud or BAUD)
+    if arguments.baud:
+        raise ConfigError("--baud is for a board's serial link: name one with --board")
+    return Clock(arguments.mhz or target.mhz)
 
 
 def _size(

@@ -11,7 +11,7 @@ from typing import Any
 
 import tomli_w
 
-from prizma.errors import ConfigError, unknown
+from prizma.errors import ConfigError, either, unknown
 from prizma.fixed_point.formats import Rounding
 from prizma.spec.presets import preset_values
 from prizma.system.kinds import Kind
@@ -159,7 +159,8 @@ class Config:
             ),
             (
                 weights <= MAX_WEIGHTS,
-                f"{weights:,} weights are past the limit of {MAX_WEIGHTS:,}: lower experts, latents or hidden",
+                f"{weights:,} weights are past the limit of {MAX_WEIGHTS:,}: "
+                f"lower {either(self.above_least('experts', 'latents', 'hidden'))}",
             ),
         ]
 
@@ -216,6 +217,16 @@ class Config:
     @classmethod
     def highest(cls, name: str) -> Any:
         return next(spec.metadata["range"][1] for spec in fields(cls) if spec.name == name)
+
+    def above_least(self, *names: str) -> list[str]:
+        """Those of these fields that could be lower, for advice on shrinking a core."""
+        least = {spec.name: spec.metadata["range"][0] for spec in fields(self) if spec.name in names}
+        least |= {
+            "experts": self.classes if self.granularity == "class" else 1,
+            "hidden": 1,
+            "lift_units": self.modules,
+        }
+        return [name for name in names if getattr(self, name) > least[name]]
 
     def replace(self, **changes: Any) -> Config:
         return replace(self, **changes)

@@ -12,7 +12,7 @@ from prizma.rtl.core import Core
 from prizma.spec.config import Config
 from prizma.spec.state import regions
 from prizma.synth.estimate import estimate, measure, routable_luts, useful_lanes, with_head_lanes, with_most_lanes
-from prizma.synth.targets import Target
+from prizma.synth.family import Target
 
 _WEIGHTS = "mean", "encoder", "decoder", "hidden", "output", "feedback"
 # Weights in a design's cost, beside 1 for the goal itself.

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from prizma.rtl.lib.memory import Ram, SinglePortRam
 from prizma.rtl.lib.multiplier import Multiplier
 from prizma.rtl.state.store import Store
-from prizma.rtl.vendor.primitives import SINGLE_PORT_DEPTH, Primitives
+from prizma.rtl.vendor.primitives import Primitives
 from prizma.spec.config import Config
 from prizma.spec.layout import state_map
 from prizma.spec.state import State, regions
@@ -45,8 +45,8 @@ class Parts:
         return self.rams[-1]
 
     def byte_buffer(self, depth: int) -> SinglePortRam:
-        large = self.primitives.single_port_ram
-        return SinglePortRam(depth, large if large and depth <= SINGLE_PORT_DEPTH else self.ram([8], depth, 1))
+        large, room = self.primitives.single_port_ram, self.primitives.single_port_depth
+        return SinglePortRam(depth, large if large and depth <= room else self.ram([8], depth, 1))
 
     def multiplier(self, left_bits: int, right_bits: int) -> Multiplier:
         self.multipliers.append(Multiplier(self.primitives, left_bits, right_bits))

@@ -15,7 +15,6 @@ from prizma.synth.flow import NETLIST, synthesise
 from prizma.synth.logic import WEIGHTS, measures
 from prizma.synth.shell import shell_sources
 from prizma.synth.targets import TARGETS
-from prizma.synth.yowasp import yowasp
 
 ECP5, UP5K = TARGETS["ecp5-85f"], TARGETS["ice40-up5k"]
 HEAD = Config.preset("paper", latents=1, lanes=1, head_lanes=1)
@@ -51,7 +50,7 @@ def real(name, target, config):
         family = target.family
         synthesise(shell_sources(Core(config, target.primitives)), family, folder)
         options = *target.device_options, "--json", NETLIST, "--pack-only"
-        log = yowasp(f"nextpnr_{family.name}", f"nextpnr-{family.name}", folder, *options)
+        log = family.nextpnr(folder, *options)
         used = {key: int(re.search(rf"{cell}: +(\d+)/", log)[1]) for key, cell in family.cells.items()}
         (folder / "used.json").write_text(json.dumps(used))
     return json.loads((folder / "used.json").read_text())

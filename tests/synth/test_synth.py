@@ -7,11 +7,12 @@ from support import BUS_CONFIGS
 
 from prizma import Config
 from prizma.cli import main
-from prizma.errors import ToolError
-from prizma.rtl.vendor.primitives import SB_MAC16_REGISTERED
+from prizma.errors import ConfigError, ToolError
+from prizma.rtl.vendor.ice40 import SB_MAC16_REGISTERED
 from prizma.synth.estimate import with_most_lanes
-from prizma.synth.flow import check_registered
-from prizma.synth.retime import absorb_output_registers
+from prizma.synth.families.ecp5 import absorb_output_registers
+from prizma.synth.families.ice40 import check_registered
+from prizma.synth.refusals import too_many_luts, too_many_multipliers, too_many_rams
 from prizma.synth.targets import TARGETS
 
 
@@ -72,6 +73,7 @@ def test_a_board_gets_a_bitstream_and_a_command(synth, tmp_path, options, loader
     ("options", "message"),
     [
         ("--preset paper --lanes 2 --target ecp5-25f", "multipliers, and ecp5-25f has 28: lower lanes"),
+        ("--preset sensor --lanes 1 --target ice40-up5k", "multipliers, and ice40-up5k has 8: lower latents\n"),
         ("--preset image --lanes 784", "multipliers, and ecp5-85f has 156"),
         ("--preset image-domains --target ecp5-25f", "bits, and ecp5-25f has 1,032,192 of block RAM"),
         ("--preset tiny --features 400 --target ice40-up5k", "of block RAM"),
@@ -80,11 +82,30 @@ def test_a_board_gets_a_bitstream_and_a_command(synth, tmp_path, options, loader
         ("--board icebreaker --target ecp5-25f", "the icebreaker has no ecp5-25f"),
         ("--board ulx3", "did you mean 'ulx3s'"),
         ("--board icebreaker --preset tiny --baud 2500000", "cannot make 2500000 baud"),
+        ("--board ulx3s --baud 5000000 --estimate", "FT231X cannot make 5000000 baud"),
+        ("--board ulx3s --baud 2500000", "FT231X cannot make 2500000 baud"),
+        ("--board icebreaker --mhz 14", "PLL cannot make 14 MHz: the nearest is 16.125"),
+        ("--board ulx3s --mhz 2 --baud 9600", "PLL cannot make 2 MHz"),
         ("--config small.toml --lanes 10", "lanes (10) cannot exceed features (9)"),
     ],
 )
 def test_what_cannot_be_built_is_refused(synth, options, message):
     assert message in synth(options, fails=True)
+
+
+def test_a_refusal_advises_nothing_that_is_at_its_least():
+    least, target = (
+        BUS_CONFIGS["small"].replace(input_bits=6, input_fraction=4, noise_shift=8, weight_bits=6, weight_fraction=6),
+        TARGETS["ice40-up5k"],
+    )
+    for refuse in (too_many_multipliers, too_many_rams, too_many_luts):
+        assert str(refuse(99, least, target)).endswith(": it needs a larger part")
+    roomy = least.replace(experts=4, latents=2, scaling="per-feature")
+    assert str(too_many_luts(99, roomy, target)).endswith(
+        ": lower latents or experts, or raise stage_latents, or use scaling 'linear'"
+    )
+    with pytest.raises(ConfigError, match=r"lower latents$"):
+        Config(features=4096, classes=256, experts=256, latents=16)
 
 
 @pytest.mark.parametrize("preset", ["paper", "sensor", "image"])

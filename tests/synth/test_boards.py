@@ -1,0 +1,102 @@
+# amaranth: UnusedElaboratable=no
+"""The boards' clocks and pins, as they are handed to the tools."""
+
+import re
+from types import SimpleNamespace
+
+import pytest
+from amaranth import Fragment, Module, Signal
+from amaranth.hdl import IOPort
+from amaranth.lib import io
+from amaranth.sim import Simulator
+from support import BUS_CONFIGS
+
+from prizma.errors import ConfigError
+from prizma.rtl.core import Core
+from prizma.synth.boards import BOARDS, _BoardTop, board_sources, plan_clock
+from prizma.synth.family import Pll
+from prizma.synth.targets import TARGETS
+
+ULX3S, ICEBREAKER = (BOARDS["ulx3s"], TARGETS["ecp5-25f"]), (BOARDS["icebreaker"], TARGETS["ice40-up5k"])
+
+
+def settings(pll):
+    m = Module()
+    pll.build(m, io.SingleEndedPort(IOPort(1, name="pad")), Signal(), Signal())
+    parameters = m.submodules.pll.parameters
+    Fragment.get(m, None)
+    return parameters
+
+
+def ecp5_rates(of):
+    detector = 25 / of["CLKI_DIV"]
+    vco = detector * of["CLKFB_DIV"] * of[f"{of['FEEDBK_PATH']}_DIV"]
+    return detector, vco, vco / of["CLKOS_DIV"]
+
+
+def ice40_rates(of):
+    detector = 12 / (of["DIVR"] + 1)
+    vco = detector * (of["DIVF"] + 1)
+    return detector, vco, vco / 2 ** of["DIVQ"]
+
+
+@pytest.mark.parametrize(
+    ("part", "rates", "ranges", "made"),
+    [
+        (ULX3S, ecp5_rates, [(10, 400), (400, 800), (3.125, 400)], range(3, 445)),
+        (ICEBREAKER, ice40_rates, [(10, 133), (533, 1066), (16, 275)], range(15, 304)),
+    ],
+)
+def test_every_clock_is_within_the_datasheet_or_refused(part, rates, ranges, made):
+    for mhz in {*range(1, 100), *range(100, 501, 20)} - {part[0].oscillator_mhz}:
+        if mhz not in made:
+            with pytest.raises(ConfigError, match="PLL cannot make"):
+                plan_clock(*part, mhz, 9600)
+            continue
+        clock = plan_clock(*part, mhz, 9600)
+        found = rates(settings(clock.pll))
+        assert all(least <= rate <= most for rate, (least, most) in zip(found, ranges, strict=True))
+        assert found[-1] == clock.mhz == pytest.approx(mhz, rel=0.1)
+
+
+@pytest.mark.parametrize("mhz", [40, 50, 60, 65, 90])
+def test_round_clocks_are_exact_on_the_ulx3s(mhz):
+    assert plan_clock(*ULX3S, mhz, 1_000_000).mhz == mhz
+
+
+def test_the_divisor_follows_the_rate_that_the_bridge_really_uses():
+    assert plan_clock(*ULX3S, 100, 1_450_000).divisor == 71  # 3 MHz over 2 1/8 is 1,411,765 baud
+    assert plan_clock(*ICEBREAKER, 12, 2_000_000).divisor == 6
+
+
+def test_the_pins_that_keep_the_esp32_from_loading_the_fpga_are_outputs():
+    core = Core(BUS_CONFIGS["small"], ULX3S[1].primitives)
+    design = board_sources(core, *ULX3S, plan_clock(*ULX3S, 50, 1_000_000), 0)
+    for site in ("L2", "F1"):
+        (port,) = re.findall(rf'LOCATE COMP "(\w+)" SITE "{site}"', design.pins)
+        assert re.search(rf"output \d+ +\\{port}", design.rtlil)
+
+
+def test_those_pins_are_high_and_the_core_is_in_reset_while_the_pll_is_unlocked():
+    def ports(**directions):
+        return SimpleNamespace(**{name: io.SimulationPort(way, 1, name=name) for name, way in directions.items()})
+
+    pins, serial, clock, lock = ports(clk="i", led="o"), Module(), Signal(), Signal()
+    pins.uart, pins.esp32 = ports(rx="i", tx="o"), ports(gpio0="o", en="o")
+    serial.reset, serial.rx, serial.tx, serial.irq = (Signal() for _ in range(4))
+
+    def build(m, oscillator, output, locked):
+        m.d.comb += [output.eq(clock), locked.eq(lock)]
+
+    async def bench(context):
+        for locked in (0, 1, 0):
+            context.set(lock, locked)
+            for level in (1, 0) * 3:
+                context.set(clock, level)
+            assert context.get(serial.reset) != locked
+            assert context.get(pins.esp32.gpio0.o) == context.get(pins.esp32.en.o) == 1
+
+    platform = SimpleNamespace(default_clk="clk", request=lambda name, **_: getattr(pins, name))
+    simulator = Simulator(_BoardTop(serial, ULX3S[0], Pll(50, build)).elaborate(platform))
+    simulator.add_testbench(bench)
+    simulator.run()
