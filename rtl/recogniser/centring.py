@@ -60,5 +60,5 @@ class Centring(wiring.Component):
             m.d.comb += self.source.errors[lane].eq(register(m, value - mean.shift_right(rule.mean_shift)))
             distance = register(m, value.shift_left(rule.mean_shift) - mean)
             step = register(m, distance << boost, rule.mean_bits + most)
-            m.d.comb += means.write_data.mean[lane].eq(register(m, (Cat(addend, delay(m, mean, 2)) + step + 1)[most:]))
+            m.d.comb += means.write_data.mean[lane].eq(register(m, (Cat(addend, delay(m, mean, 2)) + step)[most:]))
         return m
