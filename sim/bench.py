@@ -15,28 +15,30 @@ from prizma.golden_model.evaluation import evaluate
 from prizma.golden_model.pool import experts_in_use
 from prizma.sim.cosimulation import OUTCOME, PLAN, PROGRESS, Outcome, Plan
 from prizma.sim.jobs import Job
+from prizma.sim.monitor import Monitor
 from prizma.sim.scoreboard import Scoreboard, Traced
-from prizma.sim.transport import PlayedCore
+from prizma.sim.transport import BfmCore
 
 
 @cocotb.test()
-async def learns_bit_for_bit(player: Any) -> None:
+async def learns_bit_for_bit(bfm: Any) -> None:
     plan: Plan = pickle.loads(Path(PLAN).read_bytes())
 
-    async def play(job: Job) -> None:
-        player.job.value, player.start.value = job.address, 1 - int(player.done.value)
-        await player.done.value_change
+    async def run_job(job: Job) -> None:
+        bfm.job.value, bfm.start.value = job.address, 1 - int(bfm.done.value)
+        await bfm.done.value_change
+
+    def report_progress(rows: int) -> None:
+        Path(PROGRESS).write_text(str(rows))
 
     def run() -> Outcome:
-        core = PlayedCore(plan.config, plan.state, resume(play), plan.traffic)
-        board = Scoreboard(
-            plan.config, plan.state, core, lambda rows: Path(PROGRESS).write_text(str(rows)), plan.trace_row
-        )
+        core = BfmCore(plan.config, plan.state, resume(run_job), plan.traffic)
+        board = Scoreboard(plan.config, plan.state, core, Monitor(plan.config), report_progress, plan.trace_row)
         scores = evaluate(board, plan.stream)
         board.compare_state()  # The last test rows must have changed nothing.
         return Outcome(scores, board.tally, core.transport.cycles, experts_in_use(core.read_state()))
 
-    await Timer(1, "ns")  # until the player's initial values are in place
+    await Timer(1, "ns")  # until the bus-functional model's initial values are in place
     try:
         Path(OUTCOME).write_bytes(pickle.dumps(await bridge(run)()))
     except Traced:

@@ -6,7 +6,6 @@ from __future__ import annotations
 import os
 import select
 import threading
-import tty
 from collections.abc import Callable
 from typing import Self
 
@@ -17,7 +16,7 @@ from prizma.rtl.interface.serial_top import SerialTop
 from prizma.rtl.interface.uart import LEAST_DIVISOR
 from prizma.sim.build import Design, Flavour, build_design
 from prizma.sim.jobs import Field, Job
-from prizma.sim.transport import load_player, patience
+from prizma.sim.transport import load_bfm, patience
 from prizma.spec.config import Config
 from prizma.spec.packets import END, buffer_bytes
 
@@ -32,14 +31,16 @@ class SimulatedBoard:
     """
 
     def __init__(self, config: Config) -> None:
-        design = Design(lambda: SerialTop(Core(config), LEAST_DIVISOR), (config, "serial"), "line.sv")
-        self._play = load_player(build_design(design, Flavour.LIBRARY))
+        design = Design(lambda: SerialTop(Core(config), LEAST_DIVISOR), (config, "serial"), "uart_bfm.sv")
+        self._run_job = load_bfm(build_design(design, Flavour.LIBRARY))
         self._most_bytes = 2 * buffer_bytes(config) + 8
         self._longest_silence = patience(config) * buffer_bytes(config)
         self.to_board: Tamper = bytes
         self.to_host: Tamper = bytes
 
     def __enter__(self) -> Self:
+        import tty  # which Windows lacks, where this module must still import
+
         self._near, self._far = os.openpty()
         tty.setraw(self._far)
         os.set_blocking(self._near, False)
@@ -63,7 +64,7 @@ class SimulatedBoard:
             if not sent and silence >= self._longest_silence:
                 continue
             job = Job(np.frombuffer(sent, np.uint8), 2 * self._most_bytes, 50 * _BYTE_CYCLES)
-            self._play(job)
+            self._run_job(job)
             silence = 0 if sent else silence + int(job.words[Field.PATIENCE])
             if reply := job.received.astype(np.uint8).tobytes():
                 if reply[-1] == END and (len(reply) > 1 or last != END):

@@ -1,10 +1,11 @@
 # amaranth: UnusedElaboratable=no
-"""Compiles a design with its player, and keeps the result under a name that its sources decide."""
+"""Compiles a design with its bus-functional model (BFM), and caches the result under a hash of its sources."""
 
 from __future__ import annotations
 
 import hashlib
 import os
+import shlex
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -22,22 +23,23 @@ from prizma.rtl.interface.top import DEFAULT_NAME, Top
 from prizma.rtl.interface.uart import LEAST_DIVISOR
 from prizma.rtl.verilog import to_verilog
 from prizma.sim.jobs import Field, Kind
+from prizma.sim.taps import write_taps
 from prizma.sim.verilator import Verilator, find_verilator
 from prizma.spec.config import Config
 from prizma.system.sources import source_digest
 from prizma.system.tools import cache_folder, run
 
-PLAYER = "player"
+BFM = "bfm"
 _PROGRAM = "simulation"
 
 Edit = Callable[[str], str]
 
 
 class Flavour(StrEnum):
-    LIBRARY = "library"  # for ctypes
-    COCOTB = "cocotb"
-    WAVES = "waves"  # cocotb, able to trace
-    STOCK = "stock"  # cocotb as it comes, with every signal in reach
+    LIBRARY = "library"  # a shared library, which ctypes loads into this process
+    COCOTB = "cocotb"  # a program for cocotb, with a monitor on the state
+    WAVES = "waves"  # the same, able to write a waveform
+    STOCK = "stock"  # a program for an ordinary cocotb bench, with every signal in its reach
 
 
 class Aim(StrEnum):
@@ -49,8 +51,8 @@ class Aim(StrEnum):
 @dataclass(frozen=True)
 class Design:
     make: Callable[[], wiring.Component]
-    key: object  # its text decides what `make` gives
-    player: str | None  # the file that drives it
+    key: object  # for the cache: designs whose keys have the same `repr` must be the same
+    bfm: str | None  # the SystemVerilog file that drives it
 
 
 def _digest(*parts: object) -> str:
@@ -63,9 +65,9 @@ def _cocotb_paths() -> tuple[Path, Path]:
     return config.libs_dir, config.share_dir / "lib" / "verilator" / "verilator.cpp"
 
 
-def played_top(config: Config) -> Design:
-    """The exported top, under its player."""
-    return Design(lambda: Top(Core(config)), config, "player.sv")
+def top_with_bfm(config: Config) -> Design:
+    """The exported top, driven by the BFM of its AXI ports."""
+    return Design(lambda: Top(Core(config)), config, "axi_bfm.sv")
 
 
 def bare_top(config: Config, bus: str = "axi-lite") -> Design:
@@ -74,7 +76,7 @@ def bare_top(config: Config, bus: str = "axi-lite") -> Design:
 
 
 def build(config: Config, flavour: Flavour, edit: Edit | None = None) -> Path:
-    return build_design(played_top(config), flavour, edit)
+    return build_design(top_with_bfm(config), flavour, edit)
 
 
 def build_stock(config: Config, bus: str = "axi-lite") -> Path:
@@ -84,8 +86,8 @@ def build_stock(config: Config, bus: str = "axi-lite") -> Path:
 def build_design(design: Design, flavour: Flavour, edit: Edit | None = None, aim: Aim = Aim.SPEED) -> Path:
     """The program or library. `edit` may change the Verilog first, to plant a fault."""
     verilator, sources = find_verilator(), {}
-    if design.player:
-        names = "player.vlt", "player.cpp", design.player, "job.svh"
+    if design.bfm:
+        names = "bfm.vlt", "bfm.cpp", design.bfm, "job.svh"
         sources = {name: (files(__package__) / name).read_text() for name in names}
         numbers = {each.name: each.value for each in (*Field, *Kind)} | {"DIVISOR": LEAST_DIVISOR}
         sources["job_fields.svh"] = "".join(f"localparam int {name} = {value};\n" for name, value in numbers.items())
@@ -93,7 +95,7 @@ def build_design(design: Design, flavour: Flavour, edit: Edit | None = None, aim
         sources["core.v"] = edit(to_verilog(design.make(), DEFAULT_NAME))
     cocotb = None if flavour is Flavour.LIBRARY else (version("cocotb"), _cocotb_paths())
     recipe = _digest(flavour, aim, verilator.version, cocotb, Path(__file__).read_text())
-    code = source_digest("rtl"), version("amaranth")
+    code = source_digest("rtl"), version("amaranth"), (files(__package__) / "taps.py").read_text()
     folder = cache_folder() / "builds" / _digest(recipe, sources, design.key, code)
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "lock"):
@@ -102,17 +104,19 @@ def build_design(design: Design, flavour: Flavour, edit: Edit | None = None, aim
             with tempfile.TemporaryDirectory(prefix="prizma-") as scratch:
                 work = Path(scratch)
                 sources["core.v"] = sources.get("core.v") or to_verilog(design.make(), DEFAULT_NAME)
+                if flavour in (Flavour.COCOTB, Flavour.WAVES):
+                    sources["write_taps.svh"] = write_taps(design.make(), sources["core.v"])
                 for name, text in sources.items():
                     (work / name).write_text(text)
                 inputs = [name for name in sources if not name.endswith(".svh")]
-                inputs += ["--top-module", PLAYER if design.player else DEFAULT_NAME]
+                inputs += ["--top-module", BFM if design.bfm else DEFAULT_NAME]
                 _compile(verilator, flavour, aim, inputs, work, cache_folder() / "runtimes" / recipe)
                 _publish(work / _PROGRAM, folder)
     return folder / _PROGRAM
 
 
 def _publish(file: Path, folder: Path) -> None:
-    """Copy so that nobody ever sees half a file."""
+    """Copy `file` into `folder` by a rename, so that another process never sees half of it."""
     partial = folder / f"{file.name}.{os.getpid()}.{id(file)}.part"
     shutil.copy(file, partial)
     partial.replace(folder / file.name)
@@ -124,12 +128,8 @@ def _compile(verilator: Verilator, flavour: Flavour, aim: Aim, inputs: list[str]
     options += ["--coverage-line"] * (aim is Aim.COVERAGE)
     environment = {**verilator.environment, "MAKEFLAGS": ""}
     if flavour is Flavour.LIBRARY:
-        options += [
-            "-CFLAGS",
-            "-fPIC -fno-semantic-interposition -fno-gnu-unique",
-            "-LDFLAGS",
-            "-shared -Wl,-Bsymbolic",
-        ]
+        # Every design's classes have the same names. Unless they are hidden, libraries in one process share some.
+        options += ["-CFLAGS", "-fPIC -fvisibility=hidden", "-LDFLAGS", "-shared"]
     else:
         libraries, main = _cocotb_paths()
         (work / "cocotb").symlink_to(libraries)
@@ -141,7 +141,8 @@ def _compile(verilator: Verilator, flavour: Flavour, aim: Aim, inputs: list[str]
             *(["--public-flat-rw", "-Wno-UNOPTFLAT"] if flavour is Flavour.STOCK else own_clock),
         ]
         options += ["-LDFLAGS", "-Lcocotb -lcocotbvpi_verilator", *["--trace", "-DTRACE"] * (flavour is Flavour.WAVES)]
-        environment["LD_RUN_PATH"] = str(libraries)
+        # Quoted for the shell and then for make, which Verilator's own -LDFLAGS would not survive.
+        environment["LDFLAGS"] = shlex.join(["-Xlinker", "-rpath", "-Xlinker", str(libraries)]).replace("$", "$$")
     run([verilator.program, *options, *inputs], work, environment)
 
     # Verilator's own run-time library is the same for every core, and takes as long to compile as a small one.

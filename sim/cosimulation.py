@@ -20,7 +20,7 @@ from prizma.golden_model.evaluation import Scores
 from prizma.golden_model.streams import Rows, Stream
 from prizma.host.encoding import encode, reward_words
 from prizma.host.scaling import BENCHMARK_CALIBRATION_ROWS, Scaling
-from prizma.sim.build import PLAYER, Edit, Flavour, build
+from prizma.sim.build import BFM, Edit, Flavour, build
 from prizma.sim.jobs import Traffic
 from prizma.sim.scoreboard import Mismatch, Tally
 from prizma.sim.verilator import find_verilator
@@ -49,7 +49,7 @@ class Plan:
 
     @classmethod
     def of(cls, config: Config, stream: Stream, seed: int = 0, traffic: Traffic | None = None) -> Plan:
-        """A core with modules or traces also meets rows that use them."""
+        """Scale and encode `stream`. If the core has modules or traces, some rows lose a module or earn a reward."""
         if stream.features != config.features or stream.classes > config.classes:
             raise DataError(
                 f"the stream has {stream.features} features and {stream.classes} classes, "
@@ -146,7 +146,7 @@ def _run_bench(plan: Plan, flavour: Flavour, folder: Path, progress: Progress, e
         program = background.submit(build, plan.config, flavour, edit)
         # On a first run Numba compiles the golden model, and it may as well do so during the build.
         GoldenCore(plan.config, plan.state).process(plan.stream.train[0].features[:0], np.zeros(0, np.int16))
-        running = background.submit(run_cocotb, program.result(), PLAYER, "prizma.sim.bench", folder)
+        running = background.submit(run_cocotb, program.result(), BFM, "prizma.sim.bench", folder)
         while not wait([running], timeout=0.1).done:
             with contextlib.suppress(FileNotFoundError, ValueError):  # It is not written yet, or only in part.
                 progress(int((folder / PROGRESS).read_text()))

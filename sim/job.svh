@@ -1,4 +1,4 @@
-// A player's view of its job.
+// What both bus-functional models do with a job: read its words from Python's memory, and write the responses there.
 import "DPI-C" function longint peek(longint address, longint index);
 import "DPI-C" function void poke(longint address, longint index, longint word);
 `include "job_fields.svh"

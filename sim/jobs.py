@@ -1,4 +1,4 @@
-"""Work for a player (`player.sv` or `line.sv`): words to send, and room for those that come back."""
+"""Work for a bus-functional model (BFM) in the simulator: words to send, and room for those that come back."""
 
 from __future__ import annotations
 
@@ -16,18 +16,20 @@ class Field(IntEnum):
     """The 64-bit words of a job."""
 
     STIMULUS = 0  # address of the words to send
-    COUNT = 1
+    COUNT = 1  # of those words
     RESPONSES = 2  # address for the words that come back
-    EXPECTED = 3
+    EXPECTED = 3  # how many should come back
     KIND = 4
     GAPS = 5  # of 256 cycles, how many the source is silent on
     STALLS = 6  # and how many the sink refuses
     PATIENCE = 7  # cycles without progress that end the job
     TRACE_FROM = 8  # the word at which a waveform starts
-    # The player fills in the rest.
-    RECEIVED = 9
-    CYCLES = 10
-    HUNG = 11
+    SEED = 9  # decides which cycles have gaps and stalls
+    CHANGE_LOG = 10  # address of a monitor's log, or 0
+    # The BFM fills in the rest.
+    RECEIVED = 11
+    CYCLES = 12  # until the last response
+    HUNG = 13
 
 
 class Kind(IntEnum):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +12,8 @@ from numpy.typing import NDArray
 
 from prizma.errors import LinkError, SimulationError
 from prizma.golden_model.backend import GoldenCore
-from prizma.sim.transport import PlayedCore, Stalled
+from prizma.sim.monitor import Monitor
+from prizma.sim.transport import BfmCore, Stalled
 from prizma.spec.config import Config
 from prizma.spec.frames import RESULT, Labels, RawRows, Results, Saturations
 from prizma.spec.state import State
@@ -21,7 +23,7 @@ _TRACE_MARGIN = 12  # rows, more than are ever in flight
 
 
 class Mismatch(SimulationError):
-    """Rows count from 0, labelled or not."""
+    """The core differs from the model at `row`, which counts every row of the run from 0, labelled or not."""
 
     def __init__(self, row: int, problem: str) -> None:
         super().__init__(row, problem)
@@ -29,6 +31,14 @@ class Mismatch(SimulationError):
 
     def __str__(self) -> str:
         return f"row {self.row}: {self.problem}"
+
+
+class Hang(Mismatch):
+    """The core stopped answering, or answered too often."""
+
+
+class StateDiffers(Mismatch):
+    """The monitor saw other changes than the model made, at `row` or before it."""
 
 
 class Traced(Exception):
@@ -40,23 +50,30 @@ class Tally:
     rows: int = 0
     learned_rows: int = 0
     learning_cycles: int = 0
-    state_words: int = 0
+    state_words: int = 0  # read over the bus
+    state_changes: int = 0  # seen by the monitor
     saturations: int = 0
 
 
 class Scoreboard:
-    """A `Learner` on raw words, whose answers are the core's. The whole state is compared after each lesson."""
+    """A `Learner` on raw words, whose answers are the core's. It reads the whole state back after each `partial_fit`.
+
+    With a `monitor`, which needs a core that runs under cocotb, it also checks what each row does to the state.
+    """
 
     def __init__(
         self,
         config: Config,
         state: State,
-        core: PlayedCore,
+        core: BfmCore,
+        monitor: Monitor | None = None,
         progress: Callable[[int], object] = int,
         trace_row: int | None = None,
     ) -> None:
         self._config, self._core, self._golden = config, core, GoldenCore(config, state)
-        self._progress, self._trace_row = progress, trace_row
+        self._monitor, self._progress, self._trace_row = monitor, progress, trace_row
+        if monitor:
+            core.transport.change_log = monitor.address
         self._batch = max(256, _CYCLES_PER_BATCH * config.lanes // (config.experts * config.features))
         self.tally = Tally()
 
@@ -76,28 +93,69 @@ class Scoreboard:
 
     def _step(self, rows: RawRows, labels: Labels) -> Results:
         first = self.tally.rows
+        if self._trace_row is not None and self._trace_row < first + len(rows):
+            row, end = self._trace_row - first, self._trace_row - first + _TRACE_MARGIN
+            self._core.transport.trace_from = max(0, row - _TRACE_MARGIN)
+            self._run_core(rows[:end], labels[:end])
+            raise Traced
+        results, clipped = self._check_monitored(rows, labels) if self._monitor else self._check(rows, labels)
+        self.tally.rows += len(rows)
+        self.tally.saturations += sum(clipped)
+        self.tally.state_changes += self._monitor.changes if self._monitor else 0
+        self._progress(self.tally.rows)
+        return results
+
+    def _run_core(self, rows: RawRows, labels: Labels) -> tuple[Results, Saturations]:
         try:
-            if self._trace_row is not None and self._trace_row < first + len(rows):
-                row, end = self._trace_row - first, self._trace_row - first + _TRACE_MARGIN
-                self._core.transport.trace_from = max(0, row - _TRACE_MARGIN)
-                self._core.process(rows[:end], labels[:end])
-                raise Traced
-            actual, clipped = self._core.process(rows, labels)
+            return self._core.process(rows, labels)
         except Stalled as stall:
-            raise Mismatch(first + min(stall.answered, len(rows) - 1), str(stall)) from None
-        expected, expected_clipped = self._golden.process(rows, labels)
+            raise Hang(self.tally.rows + min(stall.answered, len(rows) - 1), str(stall)) from None
+
+    def _check(self, rows: RawRows, labels: Labels) -> tuple[Results, Saturations]:
+        """Run one batch back to back in the core, and compare it with the model."""
+        monitor, first, last = self._monitor, self.tally.rows, self.tally.rows + len(rows) - 1
+        expected, expected_clipped = (
+            monitor.expect(self._golden, rows, labels) if monitor else self._golden.process(rows, labels)
+        )
+        actual, clipped = self._run_core(rows, labels)
         for row in np.flatnonzero(expected != actual)[:1]:
             for name in RESULT.names or ():
                 _compare(first + int(row), name, expected[name][row], actual[name][row])
-        self.tally.rows += len(rows)
+        if monitor and not monitor.agrees():
+            raise StateDiffers(last, f"since row {first}, the core has not changed its state as the model has")
         for name, wanted, got in zip(Saturations._fields, expected_clipped, clipped, strict=True):
-            _compare(self.tally.rows - 1, f"the count of {name} saturations since row {first}", wanted, got)
-        self.tally.saturations += sum(clipped)
-        self._progress(self.tally.rows)
-        return actual
+            _compare(last, f"the count of {name} saturations since row {first}", wanted, got)
+        return actual, clipped
+
+    def _check_monitored(self, rows: RawRows, labels: Labels) -> tuple[Results, Saturations]:
+        """If the batch fails, replay it to find the shortest start of it that fails too. Its last row is at fault."""
+        start = self._golden.read_state().copy()
+
+        def replay(count: int) -> Mismatch | None:
+            self._golden.write_state(start)
+            self._core.write_state(start)
+            try:
+                self._check(rows[:count], labels[:count])
+            except Mismatch as mismatch:
+                return mismatch
+            return None
+
+        try:
+            return self._check(rows, labels)
+        except Hang:
+            raise  # A core in that condition can replay nothing.
+        except Mismatch as mismatch:
+            count = bisect_left(range(len(rows)), True, lo=1, key=lambda count: replay(count) is not None)
+            earliest = replay(count)
+            if isinstance(earliest, StateDiffers):
+                self._compare_state(earliest.row)  # which names the word
+            raise earliest or mismatch from None
 
     def compare_state(self) -> None:
-        row = max(0, self.tally.rows - 1)
+        """Read every word of state over the bus, and compare it with the model's."""
+        self._compare_state(max(0, self.tally.rows - 1))
+
+    def _compare_state(self, row: int) -> None:
         try:
             actual = self._core.read_state()
         except (LinkError, SimulationError) as error:

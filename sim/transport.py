@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import ctypes
 import weakref
+import zlib
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
@@ -24,7 +25,7 @@ from prizma.spec.frames import RAW
 from prizma.spec.registers import REGISTER_BITS
 from prizma.spec.state import State, fresh_state
 
-Play = Callable[[Job], None]
+RunJob = Callable[[Job], None]
 
 
 class Stalled(SimulationError):
@@ -35,17 +36,17 @@ class Stalled(SimulationError):
         self.answered = answered
 
 
-def load_player(path: Path) -> Play:
-    """Power up a simulation in this process. It lasts as long as the function that plays its jobs."""
+def load_bfm(path: Path) -> RunJob:
+    """Power up a simulation in this process. It lasts as long as the returned function, which runs its jobs."""
     library = ctypes.CDLL(str(path))
-    library.player_open.restype = ctypes.c_void_p
-    player = ctypes.c_void_p(library.player_open())
+    library.bfm_open.restype = ctypes.c_void_p
+    bfm = ctypes.c_void_p(library.bfm_open())
 
-    def play(job: Job) -> None:
-        library.player_run(player, ctypes.c_int64(job.address))
+    def run_job(job: Job) -> None:
+        library.bfm_run(bfm, ctypes.c_int64(job.address))
 
-    weakref.finalize(play, library.player_close, player)
-    return play
+    weakref.finalize(run_job, library.bfm_close, bfm)
+    return run_job
 
 
 @lru_cache(maxsize=8)
@@ -55,13 +56,14 @@ def patience(config: Config) -> int:
     return 20 * (answer_times(core, 1)[0] + config.classes * config.hidden) + (2 << core.state_map.address_bits)
 
 
-class PlayedTransport:
-    """Reaches the exported top's AXI ports through a function that has the player run a job."""
+class BfmTransport:
+    """Reaches the exported top's AXI ports through a function that has the bus-functional model run a job."""
 
-    def __init__(self, config: Config, play: Play, traffic: Traffic | None = None) -> None:
-        self._play, self._traffic, self._patience = play, traffic or Traffic(), patience(config)
+    def __init__(self, config: Config, run_job: RunJob, traffic: Traffic | None = None) -> None:
+        self._run_job, self._traffic, self._patience = run_job, traffic or Traffic(), patience(config)
         self.cycles = 0  # spent on frames
         self.trace_from: int | None = None  # the frame, of the next batch, at which a waveform starts
+        self.change_log = 0  # the address of a monitor's log
 
     def read(self, addresses: Numbers) -> Numbers:
         return self._access(Kind.READS, addresses, 0)
@@ -74,6 +76,8 @@ class PlayedTransport:
         beats[:, -1] |= 1 << RAW.bits
         job = Job(beats, len(frames), self._patience)
         job.words[[Field.GAPS, Field.STALLS]] = int(256 * self._traffic.gaps), int(256 * self._traffic.stalls)
+        # Rows that are sent again meet the same gaps and stalls, so that a fault which depends on timing recurs.
+        job.words[Field.SEED] = zlib.crc32(frames[:1].tobytes())
         if self.trace_from is not None:
             job.words[Field.TRACE_FROM] = self.trace_from * frames.shape[1]
         answers = self._run(job)
@@ -87,28 +91,29 @@ class PlayedTransport:
         return responses
 
     def _run(self, job: Job) -> Numbers:
-        self._play(job)
+        job.words[Field.CHANGE_LOG] = self.change_log
+        self._run_job(job)
         if job.fault:
             raise Stalled(job.fault, len(job.received))
         return job.received
 
 
-class PlayedCore(Driver):
-    """Gives `state` to a core that has just powered up."""
+class BfmCore(Driver):
+    """The host driver of a simulated core that has just powered up. It starts by writing `state` to it."""
 
-    transport: PlayedTransport
+    transport: BfmTransport
 
-    def __init__(self, config: Config, state: State, play: Play, traffic: Traffic | None = None) -> None:
-        super().__init__(config, PlayedTransport(config, play, traffic))
+    def __init__(self, config: Config, state: State, run_job: RunJob, traffic: Traffic | None = None) -> None:
+        super().__init__(config, BfmTransport(config, run_job, traffic))
         self.write_state(state, present=fresh_state(config))
 
 
-class SimulatedCore(PlayedCore):
+class SimulatedCore(BfmCore):
     """The `rtl` back end: the exported Verilog, compiled by Verilator and loaded into this process."""
 
     def __init__(self, config: Config, state: State, traffic: Traffic | None = None, edit: Edit | None = None) -> None:
         self._traffic = traffic
-        super().__init__(config, state, load_player(build(config, Flavour.LIBRARY, edit)), traffic)
+        super().__init__(config, state, load_bfm(build(config, Flavour.LIBRARY, edit)), traffic)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return SimulatedCore, (self.config, self.read_state(), self._traffic)

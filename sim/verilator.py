@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import shutil
+import sys
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -11,7 +12,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from prizma.errors import ToolError
-from prizma.system.tools import cache_folder, run
+from prizma.system.tools import cache_folder, require_posix, run
 
 OLDEST = (5, 36)
 INSTALLED = "5.052"
@@ -29,6 +30,7 @@ class Verilator:
 @cache
 def find_verilator() -> Verilator:
     """Also checks for make and g++, so that one message names all that is missing."""
+    require_posix("simulating the core")
     missing = [name for name in ("make", "g++") if not shutil.which(name)]
     prefix = cache_folder() / f"verilator-{INSTALLED}"
     on_path, installer = _on_path(), next(filter(None, map(shutil.which, _INSTALLERS)), None)
@@ -51,22 +53,10 @@ def _in_cache(prefix: Path, installer: str | None) -> Verilator:
     with FileLock(f"{prefix}.lock"):
         if installer and not (prefix / "installed").exists():
             shutil.rmtree(prefix, ignore_errors=True)
-            # Its dependencies are a whole second compiler, 1.3 GB of it.
-            packages = [f"verilator={INSTALLED}", "libstdcxx", "libgcc"]
-            run(
-                [
-                    installer,
-                    "create",
-                    "-y",
-                    "-p",
-                    prefix,
-                    "--override-channels",
-                    "-c",
-                    "conda-forge",
-                    "--no-deps",
-                    *packages,
-                ]
-            )
+            # Its dependencies hold a whole second compiler, 1.3 GB of it. It runs with the C++ run-time alone.
+            runtime = ["libcxx"] if sys.platform == "darwin" else ["libstdcxx", "libgcc"]
+            source = ["--override-channels", "-c", "conda-forge", "--no-deps"]
+            run([installer, "create", "-y", "-p", prefix, *source, f"verilator={INSTALLED}", *runtime])
             (prefix / "installed").touch()
     # The binary is called directly because its wrapper needs Perl.
     root = prefix / "share" / "verilator"

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from prizma.commands.common import Report, chosen_config, progress, within
 from prizma.errors import ConfigError
+from prizma.system.tools import require_posix
 
 if TYPE_CHECKING:
     from prizma.bench.grid import Timing
@@ -25,6 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> Report:
+    require_posix("prizma bench")  # It measures with the `resource` module.
     from threadpoolctl import threadpool_limits
 
     from prizma.bench.cosimulation import cycles_per_second

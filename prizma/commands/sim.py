@@ -83,6 +83,7 @@ def _report(plan: Plan, outcome: Outcome) -> Report:
         "learned_samples": tally.learned_rows,
         "mismatches": 0,  # The scoreboard raises at the first one.
         "state_words_compared": tally.state_words,
+        "state_changes_compared": tally.state_changes,
         "cycles": outcome.cycles,
         "cycles_per_learned_sample": per_row,
         "accuracy": scores.accuracy,
@@ -101,7 +102,8 @@ def _report(plan: Plan, outcome: Outcome) -> Report:
         ("Experts used", f"{outcome.experts_used} of {plan.config.experts}"),
         ("Saturations", f"{tally.saturations:,}"),
         ("Cycles per learned row", f"{per_row:.1f} (simulated, {plan.config.lanes} lanes)"),
-        ("Compared", f"{tally.rows:,} results ({tally.learned_rows:,} learned) and {tally.state_words:,} state words"),
+        ("Compared", f"{tally.rows:,} results ({tally.learned_rows:,} learned)"),
+        ("", f"{tally.state_changes:,} changes of state, and {tally.state_words:,} state words read back"),
         ("Mismatches", "0"),
     )
     return Report(figures, f"The RTL's accuracy on {plan.stream.title}\n\n{aligned(*matrix)}\n\n{summary}\n")

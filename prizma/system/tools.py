@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import subprocess
+import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -23,6 +24,11 @@ def cache_folder() -> Path:
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise ToolError(f"cannot keep a cache in {folder}: set PRIZMA_CACHE to a folder that you can write")
     return folder
+
+
+def require_posix(task: str) -> None:
+    if sys.platform == "win32":
+        raise ToolError(f"{task} needs Linux or macOS: on Windows, run Prizma under WSL")
 
 
 def last_lines(text: str) -> str:

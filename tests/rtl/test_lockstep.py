@@ -97,7 +97,7 @@ def test_the_timing_model_is_cycle_exact(config, count):
     state.role[:] = Role.FROZEN  # so that no head is reset, which takes longer than an update
     core = SimulatedCore(config, state)
     core.process(rows[:count], np.zeros(count, np.int16))
-    # The player spends one cycle on fetching the first word, and counts the last result's own.
+    # The BFM spends one cycle on fetching the first word, and counts the last result's own.
     assert core.transport.cycles == answer_times(Core(config), count)[-1] + 2
 
 

@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 """The cocotb bench must pass a right core, and fail in a useful way on a wrong one."""
 
 import json
@@ -5,16 +6,23 @@ import re
 import shlex
 from functools import partial
 
+import numpy as np
 import pytest
-from support import BY_CLASS
+from amaranth import Mux, Signal
+from support import BY_CLASS, EVERY_MECHANISM
 
 from prizma import PrizmaClassifier
 from prizma.cli import main
 from prizma.errors import SimulationError, ToolError
+from prizma.golden_model.backend import GoldenCore
 from prizma.golden_model.evaluation import evaluate
 from prizma.golden_model.streams import structured_permuted
+from prizma.rtl.state.store import Store
+from prizma.rtl.verilog import to_verilog
 from prizma.sim import cosimulation, verilator
+from prizma.sim.build import top_with_bfm
 from prizma.sim.cosimulation import Plan, cosimulate
+from prizma.sim.jobs import Traffic
 from prizma.sim.scoreboard import Mismatch
 
 STREAM = structured_permuted(features=5, classes=3, rows=500, domains=2)
@@ -35,6 +43,42 @@ def corrupting(port, expression):
     return edit
 
 
+def adding_one(config, region, when):
+    """Add one to each word of `region` that the core writes, if `when(word)`. It relies only on a store's ports."""
+    sound, planted = Store.elaborate, []
+
+    def elaborate(store, platform):
+        if region not in store.layout.places:
+            return sound(store, platform)
+        given, store.write_data = store.write_data, Signal.like(store.write_data, name="write_data")
+        given.as_value().name = "given"
+        m = sound(store, platform)
+        for wrong, right in zip(store.write_data[region], given[region], strict=True):
+            m.d.comb += wrong.eq(Mux(when(right), right + 1, right))
+        planted.append(store)
+        return m
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Store, "elaborate", elaborate)
+        verilog = to_verilog(top_with_bfm(config).make(), "prizma")
+    assert planted, f"no store holds {region}"
+    return lambda _: verilog
+
+
+def first_with(plan, region, when):
+    """The first row after which a word of the model's `region` meets `when`, with that word's index and value."""
+    golden, row = GoldenCore(plan.config, plan.state), 0
+    for phase in plan.stream.train:
+        for words, label in zip(phase.features, phase.labels, strict=True):
+            golden.process(words[None], np.array([label], np.int16))
+            held = getattr(golden.read_state(), region)
+            for place in np.argwhere(when(held))[:1].tolist():
+                return row, place, held[*place]
+            row += 1
+        row += sum(len(rows.labels) for rows in plan.stream.test)
+    raise AssertionError("the fault would never show")
+
+
 @pytest.fixture
 def config_file(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -48,6 +92,13 @@ def test_the_core_scores_what_the_estimator_scores():
     assert (outcome.scores.matrix == evaluate(model, STREAM).matrix).all()
     assert (outcome.tally.rows, outcome.tally.learned_rows) == (1200, 800)
     assert outcome.tally.state_words == 3 * sum(words.size for words in PLAN.state)
+    assert outcome.tally.state_changes > 2 * 800  # Each learned row moves the cursor and the generator.
+
+
+def test_the_monitor_follows_the_stores_of_every_mechanism():
+    stream = structured_permuted(features=7, classes=3, rows=500, domains=2)
+    tally = cosimulate(Plan.of(EVERY_MECHANISM, stream, traffic=Traffic(0.2, 0.5))).tally
+    assert tally.state_changes > 20 * tally.learned_rows
 
 
 def test_json_report(config_file, capsys):
@@ -77,6 +128,25 @@ def test_a_wrong_state_word_is_named():
     edit = corrupting("s_axi_rdata", "good ^ (good == 1024)")
     with pytest.raises(Mismatch, match=r"row 399: after it, the state word alarm_threshold\[0\] should be"):
         cosimulate(PLAN, edit=edit)
+
+
+@pytest.mark.parametrize(("low_bits", "options"), [(77, ["--seed", "1"]), (71, [])])  # Seed 0 has no power with 77.
+def test_a_fault_in_the_state_that_later_fades_is_found_at_its_first_row(low_bits, options, capsys, monkeypatch):
+    """A latent's power leaks. With 71, every one of these errors has faded by the end of its phase."""
+    expected = []
+
+    def when(power):
+        return power % 512 == low_bits
+
+    def with_fault(plan, progress):
+        expected.extend(first_with(plan, "power", when))
+        return cosimulate(plan, progress, adding_one(plan.config, "power", when))
+
+    monkeypatch.setattr(cosimulation, "cosimulate", with_fault)
+    assert main(["sim", "--preset", "tiny", *options]) == 1
+    row, place, word = expected
+    problem = f"row {row}: after it, the state word power{place} should be {word}, but the core has {word + 1}\n"
+    assert problem in capsys.readouterr().err
 
 
 def test_a_hang_fails():

@@ -9,8 +9,8 @@ from cocotb_benches import bus_bench, serial_design, uart_bench
 from support import BUS_CONFIGS, BY_CLASS, BY_DOMAIN, EVERY_MECHANISM, RADIAL
 from trials import every_trial, lockstep
 
-from prizma.sim.build import Design, Flavour, bare_top, played_top
-from prizma.sim.transport import PlayedCore, load_player
+from prizma.sim.build import Design, Flavour, bare_top, top_with_bfm
+from prizma.sim.transport import BfmCore, load_bfm
 
 
 class Bench(NamedTuple):
@@ -21,15 +21,15 @@ class Bench(NamedTuple):
 
 
 def _scoreboard(config, program, folder):
-    play = load_player(program)
+    run_job = load_bfm(program)
     for trial in every_trial(config):
-        core = PlayedCore(config, trial.state, play, trial.traffic)
+        core = BfmCore(config, trial.state, run_job, trial.traffic)
         core.write_state(trial.state)  # in full, over what the last trial left
         lockstep(config, trial, core)
 
 
-def _played(config, components):
-    return Bench(played_top(config), Flavour.LIBRARY, partial(_scoreboard, config), components.split())
+def _with_bfm(config, components):
+    return Bench(top_with_bfm(config), Flavour.LIBRARY, partial(_scoreboard, config), components.split())
 
 
 def _on_bus(name, bus, components):
@@ -37,14 +37,14 @@ def _on_bus(name, bus, components):
 
 
 BENCHES = {
-    "domain": _played(
+    "domain": _with_bfm(
         BY_DOMAIN,
         "Sequencer RowQueue Centring ErrorNeurons Synapses Turns LatentShare Plasticity Energy Gate PhaseDetector "
         "Head HeadLayer HeadVerdict Store StatePort",
     ),
-    "class": _played(BY_CLASS, "InputScaling ErrorNeurons Plasticity Gate PhaseDetector"),
-    "mechanisms": _played(EVERY_MECHANISM, "Lift Settling Feedback Neuromodulator"),
-    "radial": _played(RADIAL, "Lift"),
+    "class": _with_bfm(BY_CLASS, "InputScaling ErrorNeurons Plasticity Gate PhaseDetector"),
+    "mechanisms": _with_bfm(EVERY_MECHANISM, "Lift Settling Feedback Neuromodulator"),
+    "radial": _with_bfm(RADIAL, "Lift"),
     "axi-lite": _on_bus("pipelined", "axi-lite", "Top AxiLite Peripheral Control Framer Core"),
     "wishbone": _on_bus("small", "wishbone", "Wishbone"),
     "serial": Bench(serial_design(), Flavour.STOCK, uart_bench, ["SerialTop", "Uart", "PacketLink", "PacketServer"]),

@@ -10,7 +10,7 @@ from prizma import Config
 from prizma.golden_model.backend import GoldenCore
 from prizma.sim.build import Flavour, build
 from prizma.sim.jobs import Field, Job
-from prizma.sim.transport import PlayedCore, load_player, patience
+from prizma.sim.transport import BfmCore, load_bfm, patience
 from prizma.spec.frames import NO_LABEL, RAW, RESULT, REWARDED, Fault, answer_field, row_words
 
 ONE_FEATURE = Config(features=1, classes=2, experts=2, latents=1, scaling="linear", update_delay=1)
@@ -39,12 +39,12 @@ def test_any_frames(fuzz, config):
 
     @fuzz(frames_for(config), SHARES, SHARES)
     def _(frames, gaps, stalls):
-        play, golden = load_player(program), GoldenCore(config, trained.read_state())
-        core = PlayedCore(config, golden.read_state(), play)
+        run_job, golden = load_bfm(program), GoldenCore(config, trained.read_state())
+        core = BfmCore(config, golden.read_state(), run_job)
         beats = [word | (at == len(frame)) << RAW.bits for frame in frames for at, word in enumerate(frame, 1)]
         job = Job(beats, len(frames), patience(config))
         job.words[[Field.GAPS, Field.STALLS]] = gaps, stalls
-        play(job)
+        run_job(job)
         assert job.fault is None
 
         faults = np.array([fault_of(config, frame) for frame in frames])

@@ -19,7 +19,7 @@ from prizma.rtl.interface.top import Top
 from prizma.rtl.verilog import to_rtlil
 from prizma.sim.build import Flavour, build
 from prizma.sim.scoreboard import Scoreboard
-from prizma.sim.transport import PlayedCore, load_player
+from prizma.sim.transport import BfmCore, load_bfm
 from prizma.spec.state import fresh_state
 from prizma.synth.families.ecp5 import ECP5, tie_locally
 from prizma.synth.flow import NETLIST, TOP, Sources, apply_pass, synthesise
@@ -53,7 +53,7 @@ def learns_bit_for_bit(config, family, primitives, folder, rows=400):
     yowasp("yosys", "yosys", folder, "-q", "-p", script + "select prizma; write_verilog -selected -noattr netlist.v")
 
     netlist = PRELUDE + cell_models(family) + (folder / "netlist.v").read_text()
-    gates = PlayedCore(config, fresh_state(config), load_player(build(config, Flavour.LIBRARY, lambda _: netlist)))
+    gates = BfmCore(config, fresh_state(config), load_bfm(build(config, Flavour.LIBRARY, lambda _: netlist)))
     board = Scoreboard(config, state, gates)
     board.compare_state()
     board.process(features[rows:], labels[rows:])

@@ -9,8 +9,8 @@ import pytest
 from trials import eventful, extreme, lockstep, scrambled, twins
 
 from prizma import Config, ConfigError
-from prizma.sim.build import Aim, Flavour, build_design, played_top
-from prizma.sim.transport import PlayedCore, load_player
+from prizma.sim.build import Aim, Flavour, build_design, top_with_bfm
+from prizma.sim.transport import BfmCore, load_bfm
 from prizma.spec.config import MECHANISMS
 
 SEEDS = range(50)
@@ -65,7 +65,7 @@ def test_the_configs_reach_every_choice_and_limit(spec):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_bit_exact(seed):
     config = random_config(seed)
-    library = build_design(played_top(config), Flavour.LIBRARY, aim=Aim.SHORT_RUN)
+    library = build_design(top_with_bfm(config), Flavour.LIBRARY, aim=Aim.SHORT_RUN)
     trials = [eventful(config, seed, 600), extreme(config, seed % 2, 200), twins(config, seed, 100)]
     for trial in trials + [scrambled(config, each) for each in range(8)]:
-        lockstep(config, trial, PlayedCore(config, trial.state, load_player(library), trial.traffic))
+        lockstep(config, trial, BfmCore(config, trial.state, load_bfm(library), trial.traffic))

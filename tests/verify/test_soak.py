@@ -13,10 +13,10 @@ from prizma.golden_model.backend import GoldenCore
 from prizma.golden_model.pool import in_use
 from prizma.golden_model.streams import structured_permuted
 from prizma.host.scaling import Scaling
-from prizma.sim.build import Aim, Flavour, build_design, played_top
+from prizma.sim.build import Aim, Flavour, build_design, top_with_bfm
 from prizma.sim.cosimulation import Plan, cosimulate
 from prizma.sim.jobs import Traffic
-from prizma.sim.transport import PlayedCore, load_player
+from prizma.sim.transport import BfmCore, load_bfm
 from prizma.spec.registers import COUNTERS
 from prizma.spec.rule import MAX_ABSENCE, MAX_AGE
 from prizma.spec.state import COUNTER, fresh_state, regions
@@ -141,8 +141,8 @@ def test_the_cores_event_counters_stop_at_their_limit():
     def edit(verilog):
         return verilog.replace("? 33'h000000000 :", f"? 33'd{start} :")
 
-    library = build_design(played_top(BY_DOMAIN), Flavour.LIBRARY, edit, Aim.SHORT_RUN)
-    core = PlayedCore(BY_DOMAIN, fresh_state(BY_DOMAIN), load_player(library))
+    library = build_design(top_with_bfm(BY_DOMAIN), Flavour.LIBRARY, edit, Aim.SHORT_RUN)
+    core = BfmCore(BY_DOMAIN, fresh_state(BY_DOMAIN), load_bfm(library))
     assert core.counters() == dict.fromkeys(COUNTERS, start)
     for state, rows, labels, _ in (extreme(BY_DOMAIN, 1), eventful(BY_DOMAIN, 0)):
         core.write_state(state)

@@ -1,10 +1,10 @@
-// Plays a job through the exported top's AXI ports, so that Python wakes once for thousands of rows.
-// A job lives in the caller's memory: `prizma.sim.jobs` describes its words.
-module player (
+// A bus-functional model (BFM) of the exported top's host. It drives a whole job through the AXI ports, so that Python
+// wakes only once for thousands of rows. A job is an array in Python's memory, whose words `jobs.py` describes.
+module bfm (
 `ifndef OWN_CLOCK
     input logic clk,
 `endif
-    input logic [63:0] job,  // its address
+    input logic [63:0] job,  // the array's address
     input logic start,  // a change begins the job...
     output logic done  // ...and this follows `start` when it ends
 );
@@ -20,7 +20,7 @@ module player (
   logic [63:0] word = 0, answer;
   logic [31:0] rdata, random = 1;
   logic [1:0] bresp, rresp;
-  longint kind, gaps, stalls, trace_from;
+  longint kind, gaps, stalls, trace_from, change_log = 0;
   initial done = 0;
 
   prizma core (
@@ -67,6 +67,8 @@ module player (
       gaps = peek(job, GAPS);
       stalls = peek(job, STALLS);
       trace_from = peek(job, TRACE_FROM);
+      change_log = peek(job, CHANGE_LOG);
+      random <= peek(job, SEED);
       running <= 1;
     end else if (running) begin
       waited++;
@@ -86,7 +88,7 @@ module player (
         word <= next_word();
         {tvalid, awvalid, wvalid, arvalid} <= {kind == FRAMES, kind == WRITES, kind == WRITES, kind == READS};
       end
-      // The short wait lets a stray response show itself.
+      // Wait a few cycles after the last response, to catch a core that gives one too many.
       if ((sent == count && received >= expected && waited > 4) || waited > patience || received > expected) begin
         close_job();
         running <= 0;
@@ -94,4 +96,12 @@ module player (
       end
     end
   end
+
+`ifdef OWN_CLOCK
+  // Under cocotb, report each write to the core's state. `taps.py` writes these statements for each design.
+  import "DPI-C" function void note_write(longint log, longint address, longint word);
+  always @(posedge clk) begin
+    `include "write_taps.svh"
+  end
+`endif
 endmodule

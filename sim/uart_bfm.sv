@@ -1,6 +1,6 @@
-// The far end of a board's serial line: sends a job's bytes, and collects those that come back.
-// The job ends when the line has been quiet for its patience, or there is no room for another byte.
-module player (
+// A bus-functional model (BFM) of the host's end of a serial line. It sends a job's bytes, and collects the replies.
+// Once all are sent, the job ends when the line has been quiet for `patience` cycles, or the replies fill their array.
+module bfm (
     input logic clk,
     input logic [63:0] job,
     input logic start,
@@ -34,7 +34,7 @@ module player (
         done <= start;
       end
     end
-    // A byte is taken only while a job has room, which it has: one comes at most every ten bits.
+    // Receive: sample each bit in its middle, counting from the edge of the start bit.
     if (listening == 0 && !tx) listening = 9 * DIVISOR + DIVISOR / 2;
     else if (listening > 0) begin
       listening--;
