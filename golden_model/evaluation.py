@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from prizma.golden_model.streams import Stream
+from prizma.golden_model.streams import Rows, Stream
+
+Batch = TypeVar("Batch")
+Result = TypeVar("Result")
 
 
 class Learner(Protocol):
@@ -24,6 +28,27 @@ class ToldTheTask(Protocol):
     def predict_in_task(self, X: Any, task: int) -> NDArray[Any]: ...
 
 
+def learn_and_test(
+    steps: Iterable[tuple[Batch | None, Sequence[int]]],
+    learn: Callable[[Batch], object],
+    test: Callable[[Sequence[int]], dict[int, Result]],
+) -> dict[int, list[Result]]:
+    """Each step has rows to learn, if any, and the test sets that are then due. Returns each set's results in turn."""
+    histories: dict[int, list[Result]] = {}
+    for rows, due in steps:
+        if rows is not None:
+            learn(rows)
+        for test_set, result in (test(due) if due else {}).items():
+            histories.setdefault(test_set, []).append(result)
+    return histories
+
+
+def mean_forgetting(histories: Iterable[Sequence[float]]) -> float | None:
+    """The mean fall from a test set's best accuracy to its last. Each history starts once its set has been learned."""
+    falls = [max(history) - history[-1] for history in histories]
+    return float(np.mean(falls)) if falls else None
+
+
 @dataclass(frozen=True)
 class Scores:
     """`matrix[i, j]` is the accuracy on test set j after phase i."""
@@ -37,9 +62,8 @@ class Scores:
 
     @property
     def forgetting(self) -> float:
-        """The mean fall from a test set's best accuracy, once its phase was learned, to its last."""
-        falls = [self.matrix[set_:, set_].max() - self.matrix[-1, set_] for set_ in range(min(self.matrix.shape) - 1)]
-        return float(np.mean(falls)) if falls else 0.0
+        """Over all but the last test set, each from the end of its own phase."""
+        return mean_forgetting(self.matrix[at:, at].tolist() for at in range(min(self.matrix.shape) - 1)) or 0.0
 
 
 def evaluate(learner: Learner, stream: Stream, *, only_at_end: bool = False) -> Scores:
@@ -48,12 +72,17 @@ def evaluate(learner: Learner, stream: Stream, *, only_at_end: bool = False) -> 
     With `only_at_end` the matrix has one row, and says nothing of forgetting.
     """
 
-    def answers(rows: NDArray[Any], task: int) -> NDArray[Any]:
-        return learner.predict_in_task(rows, task) if isinstance(learner, ToldTheTask) else learner.predict(rows)
-
-    matrix = []
-    for done, phase in enumerate(stream.train, 1):
+    def learn(phase: Rows) -> None:
         learner.partial_fit(phase.features, phase.labels, classes=np.arange(stream.classes))
-        if done == len(stream.train) or not only_at_end:
-            matrix.append([np.mean(answers(test.features, at) == test.labels) for at, test in enumerate(stream.test)])
-    return Scores(np.array(matrix))
+
+    def accuracy(task: int) -> float:
+        rows, labels = stream.test[task]
+        answers = learner.predict_in_task(rows, task) if isinstance(learner, ToldTheTask) else learner.predict(rows)
+        return float(np.mean(answers == labels))
+
+    steps = (
+        (phase, range(len(stream.test)) if done == len(stream.train) or not only_at_end else ())
+        for done, phase in enumerate(stream.train, 1)
+    )
+    histories = learn_and_test(steps, learn, lambda due: {task: accuracy(task) for task in due})
+    return Scores(np.array([*zip(*histories.values(), strict=True)]))

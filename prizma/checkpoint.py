@@ -7,7 +7,7 @@ import json
 import math
 import numbers
 import re
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -53,14 +53,21 @@ class Reading:
     label: str | None = None
     domain: str | None = None
     ignore: tuple[str, ...] = ()
-    keep: tuple[str, ...] = ()
+    feature: tuple[str, ...] = ()
     header: str | None = None
     decimal: str | None = None
-    label_case: str | None = None
+    comments: str | None = None
     gaps: str | None = None
+    label_case: str | None = None
+    na_label: str | None = None
     first_index: str | None = None  # of LIBSVM's features
     roles: tuple[str, ...] = ()  # of each column of the first table
     names: tuple[str, ...] = ()  # of those columns, if it has a header
+    domains: tuple[str, ...] = ()  # that have been learned
+
+    def over(self, earlier: Reading) -> Reading:
+        """With `earlier` for whatever this leaves open."""
+        return replace(earlier, **{name: value for name, value in asdict(self).items() if value})
 
 
 @dataclass(frozen=True, eq=False)
@@ -236,7 +243,10 @@ def _reading_from(plain: dict[str, Any]) -> Reading:
             plain[name] = tuple(value)
         else:
             _require(isinstance(value, str | None), f"its {name} is not text")
-    return Reading(**plain)
+    reading = Reading(**plain)
+    _require(len(reading.names) in (0, len(reading.roles)), "its columns' names do not match their roles")
+    _require(reading.first_index in (None, "0", "1"), "its first_index is not 0 or 1")
+    return reading
 
 
 def _state_from(config: Config, declared: Any, words: bytes) -> State:

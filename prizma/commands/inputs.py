@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import argparse
 import os
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,29 +17,49 @@ from prizma.spec.config import Config
 
 if TYPE_CHECKING:
     from prizma.checkpoint import Checkpoint
-    from prizma.recordings.blocks import Hints
     from prizma.recordings.gather import Recordings
 
 
 def add_reading_options(parser: argparse.ArgumentParser, test_help: str) -> None:
     add = parser.add_argument
     add("--test", nargs="+", action="extend", default=[], type=Path, metavar="FILE", help=test_help)
-    add("--label", metavar="COLUMN", help="a name, a position from 1, first or last (default: `label`, or the last)")
+    add(
+        "--label",
+        metavar="COLUMN",
+        help="a name, a position from 1, first or last; or file, for one class a file; or none",
+    )
     add("--domain", metavar="COLUMN", help="groups the rows for scoring; the learner never sees it")
     add("--ignore", metavar="COLUMN", action="append", default=[], help="leave out a column, such as a time")
+    add(
+        "--feature",
+        metavar="COLUMN",
+        action="append",
+        default=[],
+        help="learn a column that looks like a clock or an id",
+    )
+    add("--gaps", choices=("stop", "skip"), help="at a row that lacks a number (default: stop)")
     add("--header", choices=("yes", "no"), help="whether the first row names the columns, if that is unclear")
     add("--decimal", choices=("point", "comma"), help="the decimal mark, if that is unclear")
+    add("--comments", choices=("yes", "no"), help="whether #, %% and // start comment lines (default: yes)")
     add("--label-case", choices=("ignore", "keep"), help="whether `Rest` and `rest` are one class or two")
+    add("--na-label", choices=("empty", "class"), help="whether a label such as NA marks an unlabelled row")
+    add("--first-index", choices=("0", "1"), help="of LIBSVM's features, if that is unclear")
 
 
-def chosen_hints(arguments: argparse.Namespace) -> Hints:
-    from prizma.recordings.blocks import Hints
+@contextmanager
+def read_recordings(arguments: argparse.Namespace, saved: Checkpoint | None = None) -> Iterator[Recordings]:
+    """Says on standard error what it left out."""
+    from prizma.checkpoint import Reading
+    from prizma.recordings.gather import Recordings
 
-    header, decimal = {"yes": True, "no": False}.get(arguments.header), {"point": ".", "comma": ","}
-    ignore = tuple(arguments.ignore)
-    return Hints(
-        arguments.label, arguments.domain, ignore, header, decimal.get(arguments.decimal), arguments.label_case
-    )
+    given = {field.name: getattr(arguments, field.name) for field in fields(Reading) if field.name in arguments}
+    options = replace(Reading(**given), ignore=tuple(arguments.ignore), feature=tuple(arguments.feature))
+    config = chosen_config(arguments)  # so that a mistake in it does not wait for the files to be read
+    features = config.features if arguments.config else None
+    with Recordings.read(arguments.train, arguments.test, options, features, saved) as recordings:
+        for note in recordings.notes():
+            print(note, file=sys.stderr)
+        yield recordings
 
 
 def _same_file(first: Path, second: Path) -> bool:
@@ -97,7 +120,9 @@ def fresh_start(arguments: argparse.Namespace, recordings: Recordings, config: C
     from prizma.checkpoint import Checkpoint, Parameters
     from prizma.host.scaling import Scaling
 
-    scaling, seed = Scaling.calibrate(config, recordings.calibration_rows()), arguments.seed or 0
+    scaling, seed = Scaling.from_strips(config, recordings.calibration_strips()), arguments.seed or 0
     parameters = Parameters(arguments.preset, config if arguments.config else None, seed)
     classes, names = recordings.classes()[0], recordings.feature_names
-    return Checkpoint.fresh(config, scaling, classes, seed, feature_names=names, parameters=parameters)
+    return Checkpoint.fresh(
+        config, scaling, classes, seed, feature_names=names, parameters=parameters, reading=recordings.reading()
+    )

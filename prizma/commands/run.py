@@ -24,8 +24,8 @@ from prizma.commands.inputs import (
     check_files,
     check_room,
     check_suffix,
-    chosen_hints,
     fresh_start,
+    read_recordings,
     sized_config,
 )
 from prizma.errors import ConfigError, DataError
@@ -44,7 +44,13 @@ _PREPARING = {"golden": COMPILING, "rtl": "Building the core with Verilator, unl
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("train", nargs="*", type=Path, metavar="TRAIN", help="CSV, TSV, .npz, LIBSVM or IDX files, learned in order")
+    add(
+        "train",
+        nargs="*",
+        type=Path,
+        metavar="TRAIN",
+        help="CSV, TSV, ARFF, NumPy, LIBSVM or IDX files, or -, in order",
+    )
     add_reading_options(parser, "rows to score (default: score each training row before learning it)")
     add("--report", type=Path, metavar="FILE.html", help="write a page with the scores and plots")
     add("--predictions", type=Path, metavar="FILE.csv", help="write the answer to each scored row")
@@ -59,17 +65,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> Report:
     from prizma.checkpoint import Checkpoint
     from prizma.learner.model import Model
-    from prizma.recordings.gather import Recordings
     from prizma.run.lda import StreamingLda
     from prizma.run.predictions import PredictionWriter
     from prizma.run.trial import Trial
 
     _check_paths(arguments)
-    config, saved = chosen_config(arguments), arguments.resume and Checkpoint.load(arguments.resume)
-    fixed: dict[str, Any] = {"features": config.features} if arguments.config else {}
+    saved = arguments.resume and Checkpoint.load(arguments.resume)
     if saved:
         _check_resumable(arguments, saved)
-        fixed = {"features": saved.config.features, "feature_names": saved.feature_names, "classes": saved.classes}
     with ExitStack() as stack:
         # Outputs are opened first, so that a bad path fails at once. They take their places only if all goes well.
         answers = arguments.predictions and stack.enter_context(replacing(arguments.predictions, kinds.PREDICTIONS))
@@ -77,9 +80,7 @@ def run(arguments: argparse.Namespace) -> Report:
         html = arguments.report and stack.enter_context(replacing(arguments.report, kinds.PAGE))
         show = stack.enter_context(progress())
         show("Reading")
-        recordings = stack.enter_context(
-            Recordings.read(arguments.train, arguments.test, chosen_hints(arguments), **fixed)
-        )
+        recordings = stack.enter_context(read_recordings(arguments, saved))
         if saved:
             start = _resumed(saved, recordings)
         else:
@@ -89,7 +90,8 @@ def run(arguments: argparse.Namespace) -> Report:
         model = Model(start, arguments.backend, overwrite=arguments.overwrite)
         # A checkpoint holds nothing of the baseline, which would start at a disadvantage.
         baseline = None if saved or arguments.no_baseline else StreamingLda(start.scaling, len(start.classes))
-        trial = Trial(recordings, model, baseline, by_file=1 < len(arguments.train) == len(arguments.test))
+        by_file = 1 < len(arguments.train) == len(arguments.test)
+        trial = Trial(recordings, model, baseline, by_file=by_file, resumed=saved)
         names = {"domain": recordings.domains.seen, "class": recordings.labels.seen, "file": arguments.test}
         groups = names[trial.grouping]
         if answers:
@@ -128,7 +130,7 @@ def _check_resumable(arguments: argparse.Namespace, saved: Checkpoint) -> None:
 def _resumed(saved: Checkpoint, recordings: Recordings) -> Checkpoint:
     classes = recordings.classes()[0]
     check_room(len(classes), saved.config.classes, f"the checkpoint, which knows {saved.classes.tolist()},")
-    return replace(saved, classes=classes)
+    return replace(saved, classes=classes, reading=recordings.reading())
 
 
 def _unseen_classes(recordings: Recordings, model: Model) -> list[str]:
@@ -138,6 +140,8 @@ def _unseen_classes(recordings: Recordings, model: Model) -> list[str]:
 def _figures(
     recordings: Recordings, model: Model, trial: Trial, groups: Sequence[object], scores: list[Score]
 ) -> dict[str, Any]:
+    from prizma.recordings.blocks import CUT_SHORT, GAPS
+
     ours, *baseline = (
         {
             "accuracy": score.accuracy,
@@ -151,6 +155,7 @@ def _figures(
         "grouped_by": trial.grouping,
         "samples": recordings.train.rows,
         "learned_samples": trial.learned_rows,
+        "skipped_samples": recordings.skipped[GAPS] + recordings.skipped[CUT_SHORT],
         "test_samples": recordings.test.rows,
         "features": model.config.features,
         "classes": model.classes.tolist(),
@@ -184,7 +189,7 @@ def _facts(recordings: Recordings, model: Model, trial: Trial) -> list[tuple[str
     experts, saturations = model.experts_in_use(), sum(model.saturations)
     facts = [
         ("Learned", f"{trial.learned_rows:,} of {recordings.train.rows:,} rows, with {model.config.features} features"),
-        ("Labels", f"{len(model.classes)} classes, from {recordings.label_source}"),
+        ("Labels", f"{len(model.classes)} classes, from {recordings.label_source or 'the checkpoint'}"),
         ("Scored", f"{tested:,} test rows" if tested else "each row, before it was learned"),
         ("Experts used", f"{experts} of {model.config.experts}" + ", and the pool ran out" * model.pool_full),
         ("Saturations", f"{saturations:,}"),

@@ -13,7 +13,6 @@ from prizma.commands.common import (
     Report,
     add_part_options,
     aligned,
-    chosen_config,
     chosen_part,
     command_line,
     progress,
@@ -23,8 +22,8 @@ from prizma.commands.inputs import (
     add_reading_options,
     check_files,
     check_suffix,
-    chosen_hints,
     fresh_start,
+    read_recordings,
     sized_config,
 )
 from prizma.errors import ConfigError, unknown
@@ -56,7 +55,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> Report:
-    from prizma.recordings.gather import Recordings
     from prizma.tune.findings import Findings, why_none
     from prizma.tune.folds import Rows
     from prizma.tune.journal import Journal
@@ -65,17 +63,14 @@ def run(arguments: argparse.Namespace) -> Report:
     from prizma.tune.signals import survey
     from prizma.tune.workers import Workers
 
-    aim, paths, config = _aim(arguments), _outputs(arguments), chosen_config(arguments)
+    aim, paths = _aim(arguments), _outputs(arguments)
     with ExitStack() as stack:
         # Outputs are opened first, so that a bad path fails at once. They take their places only if all goes well.
         toml = stack.enter_context(replacing(paths["config"], kinds.TUNED_CONFIG))
         page = stack.enter_context(replacing(paths["html"], kinds.PAGE))
         show = stack.enter_context(progress())
         show("Reading")
-        width = config.features if arguments.config else None
-        recordings = stack.enter_context(
-            Recordings.read(arguments.train, arguments.test, chosen_hints(arguments), width)
-        )
+        recordings = stack.enter_context(read_recordings(arguments))
         start = sized_config(arguments, recordings)
         rows = Rows.of(recordings, start, arguments.rows)
         show(COMPILING)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -36,6 +37,25 @@ def spread_over(rows: int, most: int) -> NDArray[np.int64]:
     return np.random.RandomState(0).randint(edges[:-1], edges[1:], dtype=np.int64)
 
 
+def _measured(config: Config, rows: Floats) -> tuple[NDArray[Any], ...]:
+    """Each feature's lowest and highest value and, unless features share a scale, its centre, unit and curve."""
+    lowest, highest = rows.min(axis=0), rows.max(axis=0)
+    if config.scaling == "image":
+        return lowest, highest
+    varies = highest / 2 - lowest / 2 > 0
+    # A stray reading must not set a feature's scale, unless such readings are all that the feature has.
+    low, high = np.quantile(rows, [_TAIL, 1 - _TAIL], axis=0, method="nearest")
+    low, high = np.where(high > low, low, lowest), np.where(high > low, high, highest)
+    # Working from 0 to 2 keeps powers from overflowing or vanishing.
+    size = np.where(varies, high / 2 - low / 2, 1.0)
+    rows = rows.clip(low, high) / size - low / size
+    mean, deviation = rows.mean(axis=0), rows.std(axis=0)
+    skewed = ((rows - mean) ** 3).mean(axis=0) > _SKEW * deviation**3
+    curved = skewed & varies & (config.scaling != "linear")
+    unit = np.where(curved, 2 * np.sqrt(rows).var(axis=0), deviation) * size
+    return lowest, highest, low + np.where(curved, 0.0, mean * size), unit, curved
+
+
 @dataclass(frozen=True)
 class Scaling:
     """The host sends `round((value - origin) / resolution)`, and the core maps `centre` to 0 and a `unit` to 1.
@@ -61,28 +81,23 @@ class Scaling:
                 raise DataError(
                     "cannot set the input scaling, since every row has a NaN: call calibrate() with whole rows"
                 )
-        rows = rows[spread_over(len(rows), CALIBRATION_ROWS)].astype(float, copy=False)
-        lowest, highest = rows.min(axis=0), rows.max(axis=0)
-        half_range = highest / 2 - lowest / 2
-        varies = half_range > 0
+        return cls.from_strips(config, [rows[spread_over(len(rows), CALIBRATION_ROWS)]])
+
+    @classmethod
+    def from_strips(cls, config: Config, strips: Iterable[NDArray[Any]]) -> Scaling:
+        """Each strip holds the next few features of the same rows, so that wide rows need not be held whole."""
+        parts = []
+        for rows in strips:
+            parts.append(_measured(config, rows.astype(float, copy=False)))
+        lowest, highest, *rest = map(np.concatenate, zip(*parts, strict=True))
+        varies = highest / 2 - lowest / 2 > 0
         if not varies.any():
             count = "1 sample" if len(rows) == 1 else f"{len(rows)} identical samples"
             raise DataError(f"cannot set the input scaling from {count}: call calibrate() with rows that vary")
         if config.scaling == "image":
             shared = np.ones(config.features)
             return cls(shared * lowest.min(), shared * (highest.max() / 2 - lowest.min() / 2), shared > 0)
-
-        # A stray reading must not set a feature's scale, unless such readings are all that the feature has.
-        low, high = np.quantile(rows, [_TAIL, 1 - _TAIL], axis=0, method="nearest")
-        low, high = np.where(high > low, low, lowest), np.where(high > low, high, highest)
-        # Working from 0 to 2 keeps powers from overflowing or vanishing.
-        size = np.where(varies, high / 2 - low / 2, 1.0)
-        rows = rows.clip(low, high) / size - low / size
-        mean, deviation = rows.mean(axis=0), rows.std(axis=0)
-        skewed = ((rows - mean) ** 3).mean(axis=0) > _SKEW * deviation**3
-        curved = skewed & varies & (config.scaling != "linear")
-        unit = np.where(curved, 2 * np.sqrt(rows).var(axis=0), deviation) * size
-        centre = low + np.where(curved, 0.0, mean * size)
+        centre, unit, curved = rest
         return cls(centre, np.where(varies, unit, np.median(unit[varies])), curved)
 
     @cached_property

@@ -1,9 +1,10 @@
-"""NumPy's .npz, and IDX as MNIST is published. Both hold plain arrays, which are read a block at a time."""
+"""NumPy's .npy and .npz, and IDX as MNIST is published. All hold plain arrays, which are read a block at a time."""
 
 from __future__ import annotations
 
 import math
 import zipfile
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
@@ -13,10 +14,24 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+from prizma.checkpoint import Reading
 from prizma.errors import DataError, unknown
-from prizma.recordings.blocks import WORDS_IN_A_BLOCK, Block, Column, Hints, check_width, positions
+from prizma.recordings.blocks import (
+    GAPS,
+    LABEL_FROM_FILE,
+    NO_LABEL,
+    SKIP_ADVICE,
+    WORDS_IN_A_BLOCK,
+    Block,
+    Column,
+    check_width,
+    positions,
+)
+from prizma.recordings.columns import DOMAIN, FEATURE, LABEL, ColumnChooser
+from prizma.recordings.formats import not_read
 
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
+_WORKBOOKS = {"xl/workbook.xml": "an Excel .xlsx workbook", "content.xml": "an OpenDocument spreadsheet"}
 _MOST_READ_WHOLE = 1 << 30  # bytes
 _LONGEST_NAME = 1 << 14  # bytes
 
@@ -47,75 +62,18 @@ class _Array:
             raise DataError(f"{self.name} goes on past its {self.rows:,} rows")
 
 
-def _blocks(
-    features: _Array, labels: _Array, domains: _Array | None = None, marks: _Array | None = None
-) -> Iterator[Block]:
-    check_width(features.width)
-    if features.dtype.kind not in "biuf":
-        raise DataError(f"{features.name} must hold numbers, not {features.dtype}")
-    others = [array for array in (labels, domains, marks) if array]
-    for array in others:
-        if (array.rows, array.width) != (features.rows, 1):
-            raise DataError(
-                f"{array.name} must have one value for each of the {features.rows:,} rows of {features.name}, "
-                f"not {array.rows:,} x {array.width}"
-            )
-    size = WORDS_IN_A_BLOCK // max(features.width, *(array.dtype.itemsize for array in others))
-    for at, (rows, *rest) in enumerate(zip(*(array.blocks(size) for array in (features, *others)), strict=True)):
-        if not np.isfinite(rows).all():
-            row, column = np.argwhere(~np.isfinite(rows))[0]
-            raise DataError(f"{features.name}, row {at * size + row + 1}, column {column + 1} is {rows[row, column]}")
-        block = Block(rows, Column.of(rest[0][:, 0]), labels.name, Column.of(rest[1][:, 0]) if domains else None)
-        if marks is None:
-            yield block
-            continue
-        if marks.dtype.kind not in "biuf" or not np.isin(rest[-1], (0, 1)).all():
-            raise DataError(f"{marks.name} must be true or false")
-        for held_out in (False, True):
-            if (chosen := rest[-1][:, 0] == held_out).any():
-                part = Block(rows[chosen], block.labels.pick(chosen), labels.name, held_out=held_out)
-                yield part._replace(domains=block.domains and block.domains.pick(chosen))
-
-
-def read_npz(file: IO[bytes], hints: Hints) -> Iterator[Block]:
-    with zipfile.ZipFile(file) as archive, ExitStack() as members:
-        names = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
-        if not names:
-            raise DataError("it is a zip archive with no NumPy arrays: save a spreadsheet as CSV")
-
-        def array(wanted: str) -> _Array:
-            if not (found := positions(wanted, names)):
-                raise DataError(unknown("array", wanted, names))
-            name = names[found[0]]
-            member = members.enter_context(archive.open(f"{name}.npy"))
-            try:
-                read = npy.read_array_header_1_0 if npy.read_magic(member) == (1, 0) else npy.read_array_header_2_0
-                header = read(member)
-            except ValueError as error:
-                raise DataError(f"array {name!r} is damaged: {error}") from None
-            return _Array(f"array {name!r}", member, *header)
-
-        def optional(name: str) -> _Array | None:
-            return array(name) if positions(name, names) else None
-
-        label = hints.label or "y"
-        if positions("x_train", names):  # as Keras publishes its data sets
-            for part in ("train", "test") if positions("x_test", names) else ("train",):
-                domains = array(f"{hints.domain}_{part}") if hints.domain else None
-                blocks = _blocks(array(f"x_{part}"), array(f"{label}_{part}"), domains)
-                yield from (block._replace(held_out=part == "test") for block in blocks)
-        else:
-            domains = array(hints.domain) if hints.domain else optional("domain")
-            yield from _blocks(array("X"), array(label), domains, optional("is_test"))
-
-
-def is_idx(start: bytes) -> bool:
-    return len(start) > 3 and start[:2] == b"\0\0" and start[2] in _IDX_TYPES
+def _npy_array(name: str, file: IO[bytes]) -> _Array:
+    try:
+        read = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+        header = read(file)
+    except ValueError as error:
+        raise DataError(f"{name} is damaged: {error}") from None
+    return _Array(name, file, *header)
 
 
 def _idx_array(name: str, file: IO[bytes]) -> _Array:
-    start = file.read(4)
-    if not is_idx(start) or len(sizes := file.read(4 * start[3])) != 4 * start[3]:
+    start = file.read(4).ljust(4)
+    if start[:2] != b"\0\0" or start[2] not in _IDX_TYPES or len(sizes := file.read(4 * start[3])) != 4 * start[3]:
         raise DataError(f"{name} has no IDX header")
     return _Array(name, file, tuple(np.frombuffer(sizes, ">u4").tolist()), False, np.dtype(_IDX_TYPES[start[2]]))
 
@@ -124,12 +82,104 @@ def idx_labels_path(path: Path) -> Path:
     return path.with_name(path.name.replace("images", "labels").replace("idx3", "idx1").replace("idx2", "idx1"))
 
 
-def read_idx(path: Path, file: IO[bytes], opened: Callable[[Path], AbstractContextManager[Any]]) -> Iterator[Block]:
-    """The labels are in a file of their own, beside the images."""
-    if "images" not in path.name:
-        raise DataError("give the IDX file with `images` in its name, beside a file named alike with `labels`")
-    beside = idx_labels_path(path)
-    if not beside.exists():
-        raise DataError(f"its labels should be in {beside}, which does not exist")
-    with opened(beside) as labels:
-        yield from _blocks(_idx_array(path.name, file), _idx_array(beside.name, labels))
+class ArrayReader:
+    def __init__(self, options: Reading, skipped: Counter[str]) -> None:
+        self._options, self._skipped = options, skipped
+        self._has_labels = options.label not in (LABEL_FROM_FILE, NO_LABEL)
+
+    def npy(self, file: IO[bytes], chooser: ColumnChooser) -> Iterator[Block]:
+        """One array, which is a table with no header."""
+        table = _npy_array("the array", file)
+        if not 0 < table.width <= WORDS_IN_A_BLOCK:
+            check_width(table.width)
+        size = WORDS_IN_A_BLOCK // table.width
+        columns = chooser.choose((), [["0"] * table.width], table.width)
+        features, source = columns.having(FEATURE), "".join(map(columns.describe, columns.having(LABEL)))
+        for at, rows in enumerate(table.blocks(size)):
+            labels, domains = (
+                next((Column.of(rows[:, place]) for place in columns.having(role)), None) for role in (LABEL, DOMAIN)
+            )
+            block = Block(rows.take(features, axis=1), labels, source, domains)
+            yield from self._whole(block, table.name, at * size, features)
+
+    def npz(self, file: IO[bytes]) -> Iterator[Block]:
+        with zipfile.ZipFile(file) as archive, ExitStack() as members:
+            names = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
+            if not names:
+                kinds = (kind for member, kind in _WORKBOOKS.items() if member in archive.namelist())
+                raise not_read(next(kinds, "a zip archive with no NumPy arrays"))
+
+            def array(wanted: str) -> _Array:
+                if not (found := positions(wanted, names)):
+                    raise DataError(unknown("array", wanted, names))
+                name = names[found[0]]
+                return _npy_array(f"array {name!r}", members.enter_context(archive.open(f"{name}.npy")))
+
+            def optional(name: str) -> _Array | None:
+                return array(name) if positions(name, names) else None
+
+            label, domain = self._options.label or "y", self._options.domain
+            if positions("x_train", names):  # as Keras publishes its data sets
+                for part in ("train", "test") if positions("x_test", names) else ("train",):
+                    domains = array(f"{domain}_{part}") if domain else None
+                    labels = array(f"{label}_{part}") if self._has_labels else None
+                    blocks = self._blocks(array(f"x_{part}"), labels, domains)
+                    yield from (block._replace(held_out=part == "test") for block in blocks)
+            else:
+                labels = array(label) if self._has_labels and len(names) > 1 else None
+                domains = array(domain) if domain and len(names) > 1 else optional("domain")
+                yield from self._blocks(array("X"), labels, domains, optional("is_test"))
+
+    def idx(
+        self, path: Path, file: IO[bytes], opened: Callable[[Path], AbstractContextManager[Any]]
+    ) -> Iterator[Block]:
+        """The labels are in a file of their own, beside the images."""
+        images, beside = _idx_array(path.name, file), idx_labels_path(path)
+        if not self._has_labels:
+            yield from self._blocks(images, None)
+            return
+        if "images" not in path.name:
+            raise DataError("give the IDX file with `images` in its name, beside a file named alike with `labels`")
+        if not beside.exists():
+            raise DataError(f"its labels should be in {beside}, which does not exist: --label none reads it without")
+        with opened(beside) as labels:
+            yield from self._blocks(images, _idx_array(beside.name, labels))
+
+    def _blocks(
+        self, features: _Array, labels: _Array | None, domains: _Array | None = None, marks: _Array | None = None
+    ) -> Iterator[Block]:
+        check_width(features.width)
+        others = [array for array in (labels, domains, marks) if array]
+        for array in others:
+            if (array.rows, array.width) != (features.rows, 1):
+                raise DataError(
+                    f"{array.name} must have one value for each of the {features.rows:,} rows of {features.name}, "
+                    f"not {array.rows:,} x {array.width}"
+                )
+        size = WORDS_IN_A_BLOCK // max(features.width, 1, *(array.dtype.itemsize for array in others))
+        for at, (rows, *rest) in enumerate(zip(*(array.blocks(size) for array in (features, *others)), strict=True)):
+            cells = {array: part[:, 0] for array, part in zip(others, rest, strict=True)}
+            label_cells, domain_cells = (Column.of(cells[array]) if array else None for array in (labels, domains))
+            block = Block(rows, label_cells, labels.name if labels else "", domain_cells)
+            if marks is None:
+                yield from self._whole(block, features.name, at * size)
+                continue
+            if marks.dtype.kind not in "biuf" or not np.isin(cells[marks], (0, 1)).all():
+                raise DataError(f"{marks.name} must be true or false")
+            for whole in self._whole(block, features.name, at * size):
+                held_out = cells[marks][np.isfinite(rows).all(axis=1)].astype(bool)
+                yield from (whole.pick(held_out == mark)._replace(held_out=mark) for mark in set(held_out.tolist()))
+
+    def _whole(self, block: Block, name: str, rows_before: int, places: list[int] | None = None) -> Iterator[Block]:
+        """Its rows that have no gap, if any. `places` are the features' columns in the file."""
+        rows = block.features
+        if rows.dtype.kind not in "biuf":
+            raise DataError(f"{name} must hold numbers, not {rows.dtype}")
+        whole = np.isfinite(rows).all(axis=1)
+        if not whole.all() and self._options.gaps != "skip":
+            row, at = np.argwhere(~np.isfinite(rows))[0]
+            place = f"row {rows_before + row + 1}, column {(places[at] if places else at) + 1}"
+            raise DataError(f"{name}, {place} is {rows[row, at]}. {SKIP_ADVICE}")
+        self._skipped[GAPS] += int((~whole).sum())
+        if whole.any():
+            yield block if whole.all() else block.pick(whole)

@@ -1,9 +1,8 @@
-"""What every reader is told, and what it gives."""
+"""What every reader gives."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,20 +12,16 @@ from prizma.errors import DataError
 from prizma.spec.config import Config
 
 WORDS_IN_A_BLOCK = 1 << 18
-MISSING = frozenset({"na", "n/a", "#n/a", "nan", "null", "none", "?", "-"})  # as programs spell a gap
+CHARACTERS_IN_A_BLOCK = 1 << 20
 MAX_FEATURES = Config.highest("features")
-
-
-@dataclass(frozen=True)
-class Hints:
-    """What the user has said about the files. None leaves a matter to the reader."""
-
-    label: str | None = None
-    domain: str | None = None
-    ignore: tuple[str, ...] = ()
-    header: bool | None = None
-    decimal: str | None = None
-    label_case: str | None = None
+LABEL_FROM_FILE, NO_LABEL = "file", "none"  # values of --label that name no column
+SKIP_ADVICE = "--gaps skip leaves such rows out, and counts them"
+# What the readers count as they leave it out.
+GAPS, CUT_SHORT = "rows with gaps", "last lines that seem cut short (end the file with a line break if it is whole)"
+COMMENTS = "lines that start with #, % or // (--comments no reads them as rows)"
+# As pandas, R, Weka, SQL, Python and spreadsheets spell a gap.
+_MISSING = {"na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "nil", "none", "\\n", "?", "-", "--", "."}
+_MISSING |= {"missing", "undefined", "#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 
 
 class Column(NamedTuple):
@@ -50,13 +45,20 @@ class Column(NamedTuple):
 
 
 class Block(NamedTuple):
-    features: NDArray[Any]  # finite numbers
-    labels: Column
+    features: Any  # an array of finite numbers, or from LIBSVM a sparse one whose column i is index i
+    labels: Column | None
     label_source: str  # where in the file the labels are, for people
     domains: Column | None = None
     feature_names: tuple[str, ...] | None = None
-    sparse: bool = False  # column i is index i, and columns past the last are zero
     held_out: bool | None = None  # whether the file marks these as test rows, if it marks any
+
+    def pick(self, rows: NDArray[np.bool_]) -> Block:
+        labels, domains = (column and column.pick(rows) for column in (self.labels, self.domains))
+        return self._replace(features=self.features[rows], labels=labels, domains=domains)
+
+
+def is_missing(cell: str) -> bool:
+    return cell.lower() in _MISSING
 
 
 def check_width(features: int) -> None:

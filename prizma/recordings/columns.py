@@ -2,81 +2,145 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
+from prizma.checkpoint import Reading
 from prizma.errors import DataError, unknown
-from prizma.recordings.blocks import Hints, check_width, positions
-from prizma.recordings.dialect import Line, is_number
+from prizma.recordings.blocks import LABEL_FROM_FILE, NO_LABEL, check_width, positions
+from prizma.recordings.dialect import is_number, is_word
 
-LABEL_NAMES = "label", "class", "target"
+LABEL_NAMES = "label", "labels", "class", "classes", "target", "targets"
+# A column's role. An empty one has neither a name nor values, as a delimiter at the end of each line makes.
+FEATURE, LABEL, DOMAIN, IGNORED, EMPTY = "feature", "label", "domain", "ignored", "empty"
+_OPEN = ""
+_INDEX_NAMES = "", "Unnamed: 0"  # of a data frame's index, as pandas saves it once and twice
 
 
 @dataclass(frozen=True)
 class Columns:
-    width: int
-    names: tuple[str, ...] | None
-    label: int
-    domain: int | None
-    ignored: tuple[int, ...]
-    empty: tuple[int, ...]  # such as a delimiter at the end of each line makes
+    roles: tuple[str, ...]
+    names: tuple[str, ...] = ()  # none without a header
+    chosen: frozenset[int] = frozenset()  # the columns whose roles the user gave
+    label_guessed: bool = False  # from its place, since neither an option, its name nor an earlier file gave it
+    index: int | None = None  # a data frame's, which is left out unasked
 
-    @property
-    def features(self) -> list[int]:
-        others = {self.label, self.domain, *self.ignored, *self.empty}
-        return [at for at in range(self.width) if at not in others]
+    def having(self, role: str) -> list[int]:
+        return [at for at, other in enumerate(self.roles) if other == role]
+
+    def name(self, at: int) -> str:
+        return self.names[at] if self.names else ""
 
     def describe(self, at: int) -> str:
-        return f"column {at + 1}" + (f" ({self.names[at]!r})" if self.names and self.names[at] else "")
+        return f"column {at + 1}" + (f" ({self.name(at)!r})" if self.name(at) else "")
 
 
-def choose_columns(hints: Hints, names: tuple[str, ...] | None, rows: list[Line], first: Columns | None) -> Columns:
-    """`first` is from an earlier file, whose choices hold for this one wherever their names now stand."""
-    width = len(rows[0].cells) if names is None else len(names)
-    if first and first.width == width and names in (None, first.names):
-        return first
-    cells = [[row.cells[at] for row in rows if row.cells[at:] and row.cells[at]] for at in range(width)]
-    empty = tuple(at for at in range(width) if not cells[at] and not (names and names[at]))
-    # An unnamed first column that counts up is a data frame's index.
-    index = bool(names and not names[0] and cells[0] and all(names[1:]) and len(set(cells[0])) == len(cells[0]))
-    filled = [at for at in range(index, width) if at not in empty]
+class ColumnChooser:
+    """Applies the options to a run's first table, and holds each later one to the same choices."""
 
-    def named(name: str) -> list[int]:
-        return positions(name, names or ())
+    def __init__(self, options: Reading, feature_names: tuple[str, ...] | None, features: int | None) -> None:
+        """The last two are a checkpoint's. They may be all that it knows of its files."""
+        self.first: Columns | None = None
+        self._options, self._earlier = options, None
+        if options.roles:
+            self._earlier = Columns(options.roles, options.names)
+        elif features:
+            self._earlier = Columns((FEATURE,) * features, feature_names or ())
 
+    @property
+    def known_names(self) -> tuple[str, ...]:
+        return self._earlier.names if self._earlier else ()
+
+    def record(self, reading: Reading) -> Reading:
+        """With roles in place of the options that led to them, since positions may not hold for the next file."""
+        if not self.first or not self._earlier:
+            return reading
+        label = None if self._earlier.having(LABEL) else reading.label
+        roles, names = self._earlier.roles, self._earlier.names
+        return replace(reading, label=label, domain=None, ignore=(), feature=(), roles=roles, names=names)
+
+    def choose(self, names: tuple[str, ...], rows: Sequence[Sequence[str]], width: int) -> Columns:
+        cells = [[row[at] for row in rows if at < len(row) and row[at]] for at in range(width)]
+        filled = [at for at in range(width) if cells[at] or (names and names[at])]
+        roles = inherited = self._inherited(names, filled, width)
+        options = Reading() if self.first and any(inherited) else self._options
+        given = _given_roles(options, names, filled, width)
+        for role in {LABEL, DOMAIN} & set(given.values()) | ({LABEL} if options.label else set()):
+            roles = [IGNORED if other == role else other for other in roles]
+        roles = [given.get(at) or roles[at] or (_OPEN if at in filled else EMPTY) for at in range(width)]
+
+        def named(*wanted: str) -> list[int]:
+            return [at for name in wanted for at in positions(name, names) if roles[at] == _OPEN]
+
+        index = 0 if 0 in named(*_INDEX_NAMES) and any(names[1:]) else None
+        if index is not None:
+            roles[index] = IGNORED
+        for at in named("domain")[: DOMAIN not in roles]:
+            roles[at] = DOMAIN
+        guessed = False
+        if LABEL not in roles and self._options.label not in (LABEL_FROM_FILE, NO_LABEL):
+            usual, free = named(*LABEL_NAMES), [at for at in filled if roles[at] == _OPEN]
+            if len(usual) > 1:
+                raise DataError(
+                    f"columns {usual[0] + 1} and {usual[1] + 1} could each be the label: choose with --label"
+                )
+            # Beside the features that an earlier header named, a strange column is no stand-in for a missing label.
+            labels_known = self._earlier and self._earlier.having(LABEL) and any(inherited)
+            if usual:
+                roles[usual[0]] = LABEL
+            elif free and not labels_known:
+                text = [at for at in free if any(map(is_word, cells[at])) and not any(map(is_number, cells[at]))]
+                roles[free[0] if text == free[:1] else free[-1]], guessed = LABEL, True
+        columns = Columns(tuple(role or FEATURE for role in roles), names, frozenset(given), guessed, index)
+        check_width(len(columns.having(FEATURE)))
+        if not self.first:
+            self.first = columns
+            # A file with no labels, or no header, says less than the checkpoint does.
+            if given or not self._options.roles:
+                self._earlier = columns
+        return columns
+
+    def _inherited(self, names: tuple[str, ...], filled: list[int], width: int) -> list[str]:
+        """The earlier roles: by name if both tables have headers, and otherwise by place."""
+        earlier, roles = self._earlier, [_OPEN] * width
+        if not earlier:
+            return roles
+        if len(earlier.roles) == width and (names == earlier.names or not (names and earlier.names)):
+            return list(earlier.roles)
+        if names and earlier.names:
+            exact = dict(zip(earlier.names, earlier.roles, strict=True)) | {"": _OPEN}
+            folded = {name.casefold(): role for name, role in exact.items()}
+            return [exact.get(name, folded.get(name.casefold(), _OPEN)) for name in names]
+        # Unless the user says so, a table that is one column short might lack any column but the label.
+        leeway = [{EMPTY}, {EMPTY, LABEL, DOMAIN, IGNORED}] + [{EMPTY, LABEL}] * (self._options.label == NO_LABEL)
+        for absent in leeway:
+            if len(rest := [role for role in earlier.roles if role not in absent]) == len(filled):
+                return [rest[filled.index(at)] if at in filled else _OPEN for at in range(width)]
+        return roles
+
+
+def _given_roles(options: Reading, names: tuple[str, ...], filled: list[int], width: int) -> dict[int, str]:
     def find(wanted: str) -> int:
-        if len(found := named(wanted)) > 1:
+        if len(found := positions(wanted, names)) > 1:
             raise DataError(f"{len(found)} columns are named {wanted!r}: give a position instead")
-        place = {"first": filled[0], "last": filled[-1]}.get(wanted.lower())
-        if found or place is not None:
-            return found[0] if found else place or 0
+        if found:
+            return found[0]
+        if wanted.lower() in ("first", "last"):
+            past_index = filled[1:] if names and names[0] in _INDEX_NAMES and filled[0] == 0 else filled
+            return filled[-1] if wanted.lower() == "last" else past_index[0]
         if not wanted.removeprefix("-").isdecimal():
             raise DataError(unknown("column", wanted, names) if names else f"there is no header to find {wanted!r} in")
         if not 0 < abs(int(wanted)) <= width:
             raise DataError(f"there is no column {wanted}: columns count from 1 to {width}, or are `first` or `last`")
         return int(wanted) - 1 if int(wanted) > 0 else width + int(wanted)
 
-    label_name, domain_name, ignore = hints.label, hints.domain, hints.ignore
-    if first and first.names and names:
-        label_name = first.names[first.label] or label_name
-        domain_name = None if first.domain is None else first.names[first.domain]
-        domain_name = domain_name if domain_name and named(domain_name) else None
-        ignore = tuple(name for at in first.ignored if (name := first.names[at]) and named(name))
-    elif domain_name is None and named("domain") and "domain" not in map(str.lower, (label_name or "", *ignore)):
-        domain_name = "domain"
-    domain = None if domain_name is None else find(domain_name)
-    ignored = (*map(find, ignore), *([0] if index else []))
-
-    if label_name is not None:
-        label = find(label_name)
-    else:
-        free = [at for at in filled if at != domain and at not in ignored] or filled
-        usual = [at for name in LABEL_NAMES for at in named(name) if at in free]
-        if len(usual) > 1:
-            raise DataError(f"columns {usual[0] + 1} and {usual[1] + 1} could each be the label: choose with --label")
-        text = [at for at in free if cells[at] and not any(map(is_number, cells[at]))]
-        label = usual[0] if usual else free[0] if text == free[:1] else free[-1]
-    columns = Columns(
-        width, names, label, domain, ignored, tuple(at for at in empty if at not in (label, domain, *ignored))
-    )
-    check_width(len(columns.features))
-    return columns
+    label = options.label
+    if label in (LABEL_FROM_FILE, NO_LABEL) and not positions(label, names):
+        label = None
+    wanted = {FEATURE: options.feature, IGNORED: options.ignore, DOMAIN: [options.domain], LABEL: [label]}
+    given: dict[int, str] = {}
+    for role, name in ((role, name) for role, listed in wanted.items() for name in listed if name is not None):
+        at = find(name)
+        if given.setdefault(at, role) != role:
+            raise DataError(f"the options make column {at + 1} both {given[at]} and {role}: give it one role")
+    return given

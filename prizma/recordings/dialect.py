@@ -1,18 +1,20 @@
-"""Works out from a table's first lines how it is written: its delimiter, where it starts, and its header."""
+"""Works out from a table's first lines how it is written: its delimiter, its header, and where its rows start."""
 
 from __future__ import annotations
 
 import csv
 import re
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from statistics import median_high
 from typing import NamedTuple
 
 from prizma.errors import DataError
-from prizma.recordings.blocks import MISSING
+from prizma.recordings.blocks import is_missing
 
 _DELIMITERS = "\t;|, "  # A tie goes to the first.
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d+|\.)?|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+COMMENT = re.compile(r"[\s\ufeff]*(#(?!N/?A\b|[A-Z/0]+[!?])|%|//)+")  # but not a spreadsheet's #N/A or #DIV/0!
 
 
 class Line(NamedTuple):
@@ -22,6 +24,10 @@ class Line(NamedTuple):
 
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
+
+
+def is_word(cell: str) -> bool:
+    return bool(cell) and not is_number(cell) and not is_missing(cell)
 
 
 def split(lines: Iterable[str], delimiter: str, first_number: int = 1) -> Iterator[Line]:
@@ -56,38 +62,95 @@ def find_delimiter(head: list[str]) -> str:
     sample = [line for line in head if line.strip()][-16:]
     # Spaces also pad other delimiters, as in `1 , 2`, where they cut out no more numbers than those do.
     best = max(_DELIMITERS, key=numbers)
-    if not numbers(best):
-        raise DataError("found no columns of numbers: expected CSV, TSV, LIBSVM, IDX or .npz")
-    return best
+    if numbers(best):
+        return best
+    if all(is_number(line.strip()) for line in sample[-2:]):
+        return ","  # A single column.
+    raise DataError("found no columns of numbers: expected CSV, TSV, ARFF, LIBSVM, IDX, .npy or .npz")
 
 
-def without_title(lines: list[Line]) -> list[Line]:
-    """A title is text that fills half a row at most, or that is narrower than a header below it."""
-    filled = [[cell for cell in line.cells if cell] for line in lines]
-    usual = median_high(len(cells) for cells in filled[-8:])
-    for at, cells in enumerate(filled[:-1]):
-        above_header = len(cells) != usual and any(
-            len(below) >= usual and not any(map(is_number, below)) for below in filled[at + 1 : at + 9]
-        )
-        mostly_numbers = 2 * sum(map(is_number, cells)) > len(cells)
-        if not above_header and (mostly_numbers or 2 * len(cells) > usual):
-            return lines[at:]
-    return lines[-1:]
+def usual_width(lines: list[Line]) -> int:
+    return median_high(len(line.cells) for line in lines[len(lines) // 2 :][-16:])
 
 
-def has_header(lines: list[Line], names: Iterable[str]) -> bool:
-    """`names` are those that the label's column may have."""
-    first, below = lines[0].cells, [line.cells for line in lines[1:]]
-    if {cell.casefold() for cell in first if not is_number(cell)} & {name.casefold() for name in names}:
-        return True
-    over_numbers = [
-        cell
-        for at, cell in enumerate(first)
-        if cell and (column := [cells[at] for cells in below if cells[at:] and cells[at]])
-        if 2 * sum(map(is_number, column)) > len(column)
-    ]
-    numbers = [cell for cell in over_numbers if is_number(cell) or cell.lower() in MISSING]
-    if len(numbers) > 3 and any(numbers == [str(start + at) for at in range(len(numbers))] for start in (0, 1)):
-        raise DataError(f"row {lines[0].number} could be a header or data: say which with --header yes or --header no")
-    # A few words among numbers are bad cells in a row of data, and are reported as such.
-    return len(over_numbers) > 2 * len(numbers) if below else not any(map(is_number, first))
+class Head:
+    """The first lines. Each is judged by what it holds in the columns that further down are numbers."""
+
+    def __init__(self, lines: list[Line]) -> None:
+        self._lines, self._width = lines, usual_width(lines)
+        last = [line.cells for line in lines[len(lines) // 2 :][-16:] if len(line.cells) == self._width]
+        self._numeric = [sum(map(is_number, cells)) > sum(map(is_word, cells)) for cells in zip(*last, strict=True)]
+        self._filled = median_high(sum(map(bool, cells)) for cells in last)
+
+    def _over_numbers(self, line: Line) -> list[str]:
+        return [cell for cell, numeric in zip(line.cells, self._numeric, strict=False) if numeric]
+
+    def _is_text(self, line: Line) -> bool:
+        cells = self._over_numbers(line)
+        return sum(map(is_word, cells)) > sum(map(is_number, cells))
+
+    def _is_wide(self, line: Line) -> bool:
+        return 2 * sum(map(bool, line.cells)) > self._filled
+
+    def _is_title(self, line: Line) -> bool:
+        """Unlike a row with gaps, it has a word where a number belongs, or it is a few words alone."""
+        narrow = len(line.cells) < self._width
+        if any(map(is_word, self._over_numbers(line))):
+            return narrow or not self._is_wide(line)
+        return narrow and is_word(line.cells[0]) and not any(map(is_number, line.cells))
+
+    def _could_be_either(self, line: Line) -> bool:
+        """As a header of channel numbers or wavelengths could."""
+        numbers = [float(cell.replace(",", ".")) for cell in self._over_numbers(line) if is_number(cell)]
+        if any(map(is_word, self._over_numbers(line))) or numbers in ([0, 1, 2], [0, 1, 2, 3], [1, 2, 3, 4]):
+            return True
+        for names in numbers[1:], numbers[:-1]:  # The label's column may break the pattern.
+            steps = {round(after - before, 9) for before, after in pairwise(names)}
+            if len(steps) == 1 and min(steps) > 0 and len(names) > 3:
+                return True
+        # Failing that, rising numbers beside a word that no row has for its label.
+        below = {cell for other in self._lines if other is not line for cell in other.cells if is_word(cell)}
+        rising = len(numbers) > 2 and all(before < after for before, after in pairwise(numbers))
+        return rising and 2 * len(below) < len(self._lines) and any(map(is_word, set(line.cells) - below))
+
+    def divide(
+        self, comments: list[Line], header: str | None, label_names: Iterable[str], known: tuple[str, ...]
+    ) -> tuple[list[str], list[Line]]:
+        """The header's cells, if there is one, and the rows. `known` is the header of an earlier file."""
+        lines, label_names = self._lines, {name.casefold() for name in label_names}
+
+        def names_columns(line: Line) -> bool:
+            if known and len(set(line.cells) & set(known)) == len(line.cells) >= max(len(known) - 1, 2):
+                return True
+            found = {cell for cell in line.cells if cell.casefold() in label_names and not is_number(cell)}
+            return bool(found.difference(*(other.cells for other in lines if other.cells != line.cells)))
+
+        def is_row(line: Line) -> bool:
+            return len(line.cells) >= self._filled and all(map(is_number, self._over_numbers(line)))
+
+        top = lines[: next((at for at, line in enumerate(lines) if is_row(line)), len(lines)) + 1]
+        offers = [line for line in top if self._is_wide(line) and (self._is_text(line) or names_columns(line))]
+        offers = [line for line in offers if len(line.cells) >= self._filled - 1 and header != "no"]
+        start = next((at for at, line in enumerate(lines) if not self._is_title(line)), 0)
+        if offers:
+            best = max(offers, key=lambda line: (names_columns(line), -abs(sum(map(bool, line.cells)) - self._filled)))
+            start = lines.index(best)
+        elif header != "yes":
+            if header is None and self._could_be_either(lines[start]):
+                number = lines[start].number
+                raise DataError(f"row {number} could be a header or data: say which with --header yes or --header no")
+            return [] if header else self._commented_header(comments, lines[start].number), lines[start:]
+        elif commented := self._commented_header(comments, lines[start].number):
+            return commented, lines[start:]
+        rows = lines[start + 1 :]
+        while rows and self._is_text(rows[0]) and set(filter(is_number, rows[0].cells)) <= {"1"}:  # a row of units
+            rows = rows[1:]
+        return lines[start].cells, rows
+
+    def _commented_header(self, comments: list[Line], first_row: int) -> list[str]:
+        """As numpy.savetxt writes one."""
+        for number, cells in reversed(comments):
+            fits = len(set(cells)) == len(cells) and self._filled <= len(cells) <= self._width
+            if number < first_row and fits and not any(map(is_number, cells)):
+                return cells
+        return []

@@ -2,56 +2,63 @@
 
 from __future__ import annotations
 
-import gzip
 import io
+import shutil
+import sys
 import tempfile
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from prizma.checkpoint import Checkpoint, Reading
 from prizma.errors import DataError
 from prizma.host.scaling import CALIBRATION_ROWS, spread_over
-from prizma.recordings.arrays import is_idx, read_idx, read_npz
-from prizma.recordings.blocks import MISSING, Block, Hints, check_width, positions
-from prizma.recordings.delimited import TableReader
-from prizma.recordings.libsvm import is_libsvm, read_libsvm
+from prizma.recordings.arrays import ArrayReader
+from prizma.recordings.blocks import LABEL_FROM_FILE, NO_LABEL, WORDS_IN_A_BLOCK, Block, Column, check_width, positions
+from prizma.recordings.columns import ColumnChooser
+from prizma.recordings.delimited import lines_of, read_table
+from prizma.recordings.doubts import check_features, check_guessed_label
+from prizma.recordings.formats import decompressed, format_of
+from prizma.recordings.libsvm import Indices, read_libsvm
 from prizma.recordings.names import NONE, Names, is_fraction, is_whole, tidy
 from prizma.recordings.spool import Coded, Spool, picked
 from prizma.spec.config import Config
 
 MAX_DOMAINS = 1024
-
-
-def _opened(path: Path) -> Any:
-    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb", buffering=1 << 16)
+_STRIP = 256  # features that are calibrated at a time
+_NOT_FOR = {
+    ".npz": ("ignore", "feature"),
+    "IDX": ("label", "domain", "ignore", "feature"),
+    "LIBSVM": ("label", "domain", "ignore", "feature"),
+}
 
 
 class Recordings:
     """Training and test rows, with their features in one order and their labels and domains as codes."""
 
-    def __init__(
-        self,
-        hints: Hints,
-        spools: tuple[Spool, Spool],
-        features: int | None,
-        feature_names: tuple[str, ...] | None,
-        classes: NDArray[Any] | None,
-    ) -> None:
-        self.train, self.test = spools
-        self.feature_names, self.label_source = feature_names, ""
-        self.labels = Names("labels", Config.highest("classes"), hints.label_case)
-        self.domains = Names("domains", MAX_DOMAINS, hints.label_case)
-        self._hints, self._tables, self._known_classes = hints, TableReader(hints), classes
-        self._width, self._width_source = features, "the config"
-        self._sparse_width, self._first_index, self._taught = 0, 1, 0
-        for name in () if classes is None else classes.tolist():
-            self.labels.add(tidy(str(name)))
+    def __init__(self, files: ExitStack, options: Reading, features: int | None, saved: Checkpoint | None) -> None:
+        self._files, self._saved = files, saved
+        self._options = options = options.over(saved.reading) if saved and saved.reading else options
+        self.train, self.test = Spool(self._scratch()), Spool(self._scratch())
+        self.feature_names, self.label_source = saved.feature_names if saved else None, ""
+        self.labels = Names("labels", Config.highest("classes"), options.label_case, options.na_label == "empty")
+        self.domains = Names("domains", MAX_DOMAINS, options.label_case)
+        self.skipped: Counter[str] = Counter()  # lines, by the reason
+        self._width = saved.config.features if saved else features
+        self._width_source = "the checkpoint" if saved else "the config"
+        self._chooser = ColumnChooser(options, self.feature_names, self._width if saved else None)
+        self._indices, self._dense, self._taught = Indices(options.first_index), False, 0
+        self._pipes: dict[Path, IO[bytes]] = {}
+        for name in saved.classes.tolist() if saved else ():
+            self.labels.add_known(tidy(str(name)))
 
     @classmethod
     @contextmanager
@@ -59,41 +66,64 @@ class Recordings:
         cls,
         train: Sequence[Path],
         test: Sequence[Path],
-        hints: Hints,
+        options: Reading,
         features: int | None = None,
-        feature_names: tuple[str, ...] | None = None,
-        classes: NDArray[Any] | None = None,
+        saved: Checkpoint | None = None,
     ) -> Iterator[Recordings]:
-        """The last three are what a config or a checkpoint has already fixed."""
+        """`features` is a config's number of them. Files for a `saved` learner are read as its first ones were."""
         with ExitStack() as files:
-            first, second = (Spool(files.enter_context(tempfile.TemporaryFile())) for _ in range(2))
-            self = cls(hints, (first, second), features, feature_names, classes)
+            self = cls(files, options, features, saved)
             marked = [path for at, path in enumerate(train) if self._add(path, at, self.train)]
             self._taught = len(self.labels.seen)
+            if train:
+                self._check_columns(train[0], self.train)
             for at, path in enumerate(test or marked):
                 self._add(path, at, self.test)
+            if not train:
+                self._check_columns(test[0], self.test)
+            self.labels.check(self.label_source, gaps_are_names=self._options.na_label == "class")
+            self._indices.settle(self._width, fixed_elsewhere=bool(saved) or self._dense)
             yield self
 
-    def _blocks(self, path: Path) -> Iterator[Block]:
-        with _opened(path) as file:
-            start = file.peek(1 << 16)
-            text = io.TextIOWrapper(file, encoding="utf-8-sig")
-            if start.startswith(b"PK\3\4"):
-                self._refuse_hints(".npz", "ignore")
-                yield from read_npz(file, self._hints)
-            elif is_idx(start):
-                self._refuse_hints("IDX", "label", "domain", "ignore")
-                yield from read_idx(path, file, _opened)
-            elif is_libsvm(start):
-                self._refuse_hints("LIBSVM", "domain", "ignore", *["label"] * (self._hints.label not in ("first", "1")))
-                yield from read_libsvm(text)
-            else:
-                yield from self._tables.read(text)
+    def _scratch(self) -> IO[bytes]:
+        return self._files.enter_context(tempfile.TemporaryFile())
 
-    def _refuse_hints(self, kind: str, *options: str) -> None:
-        for option in options:
-            if getattr(self._hints, option):
-                raise DataError(f"--{option} does not apply to {kind} files")
+    @contextmanager
+    def _opened(self, path: Path) -> Iterator[Any]:
+        """A pipe is copied first, since the readers go back to the start."""
+        with ExitStack() as stack:
+            if path not in self._pipes:
+                file = sys.stdin.buffer if str(path) == "-" else stack.enter_context(path.open("rb", 1 << 16))
+                if str(path) == "-" or not file.seekable():
+                    self._pipes[path] = self._scratch()
+                    shutil.copyfileobj(file, self._pipes[path])
+            yield stack.enter_context(decompressed(self._pipes.get(path) or file))
+
+    def _blocks(self, path: Path) -> Iterator[Block]:
+        options, arrays = self._options, ArrayReader(self._options, self.skipped)
+        with self._opened(path) as file:
+            kind = format_of(file)
+            for option in _NOT_FOR.get(kind, ()):
+                value = getattr(options, option)
+                if value and value not in (LABEL_FROM_FILE, NO_LABEL, *("first", "1") * (kind == "LIBSVM")):
+                    raise DataError(f"--{option} does not apply to {kind} files")
+            text = io.TextIOWrapper(file, encoding="utf-8-sig")
+            if kind == ".npz":
+                yield from arrays.npz(file)
+            elif kind == ".npy":
+                yield from arrays.npy(file, self._chooser)
+            elif kind == "IDX":
+                yield from arrays.idx(path, file, self._opened)
+            elif kind == "LIBSVM":
+                yield from read_libsvm(text, self.skipped, skip_gaps=options.gaps == "skip")
+            elif kind == "ARFF":
+                from prizma.recordings.weka import as_csv
+
+                options = replace(options, header="yes", decimal="point", comments="no")
+                yield from read_table(as_csv(text), options, self._chooser, self.skipped)
+            else:
+                yield from read_table(lines_of(text), options, self._chooser, self.skipped)
+            text.detach()  # which would otherwise close a pipe's copy
 
     def _add(self, path: Path, place: int, spool: Spool) -> bool:
         """Returns whether the file marks other rows for the other spool."""
@@ -101,7 +131,8 @@ class Recordings:
         try:
             for block in self._blocks(path):
                 if block.held_out in (None, spool is self.test):
-                    spool.append(Coded(self._arranged(block, path), *self._coded(block), place, block.sparse))
+                    features = self._arranged(block, path)
+                    spool.append(Coded(features, *self._coded(self._labelled(block, path, spool)), place))
                 else:
                     left_out = True
             if spool.rows == before:
@@ -112,51 +143,102 @@ class Recordings:
             raise DataError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
         return left_out
 
-    def _arranged(self, block: Block, path: Path) -> NDArray[Any]:
+    def _arranged(self, block: Block, path: Path) -> Any:
         rows, names, wanted = block.features, block.feature_names, self.feature_names
-        if block.sparse:
-            self._sparse_width = max(self._sparse_width, rows.shape[1])
-            self._first_index = min(self._first_index, int(not rows[:, 0].any()))
-        elif self._width is None:
+        if not isinstance(rows, np.ndarray):
+            self._indices.add(rows)
+            return rows
+        if self._width is None:
             self._width, self._width_source = rows.shape[1], str(path)
         if names and wanted and names != wanted:
             rows = rows[:, _order(names, wanted)]
-        self.feature_names = wanted or names
-        if self._width is not None:
-            width = rows.shape[1] if not block.sparse else self._width
-            width = max(width, self._sparse_width - self._first_index) if width == self._width else width
-            if width != self._width:
-                raise DataError(f"it has {width} features, but {self._width_source} has {self._width}")
+        self.feature_names, self._dense = wanted or names, True
+        if rows.shape[1] != self._width:
+            advice = ": pass --label none if it has no labels" * (rows.shape[1] == self._width - 1)
+            raise DataError(f"it has {rows.shape[1]} features, but {self._width_source} has {self._width}{advice}")
         return rows
+
+    def _labelled(self, block: Block, path: Path, spool: Spool) -> Block:
+        label, first = self._options.label, self._chooser.first
+        if label in (LABEL_FROM_FILE, NO_LABEL) and not (first and positions(label, first.names)):
+            name = Path(path.name.removesuffix(".gz")).stem if label == LABEL_FROM_FILE else ""
+            labels = Column([name], np.zeros(block.features.shape[0], np.intp))
+            return block._replace(labels=labels, label_source="the files' names" if name else "")
+        if block.labels is None and spool is self.train:
+            raise DataError(
+                "it has no labels: give it after --test to predict them, or say where they are with --label"
+            )
+        return block
 
     def _coded(self, block: Block) -> tuple[NDArray[np.int16], NDArray[np.int16]]:
         self.label_source = self.label_source or block.label_source
-        advice = f"Are the labels in {block.label_source}? --label chooses another place"
-        if fraction := next(filter(is_fraction, map(tidy, block.labels.spellings)), None):
-            raise DataError(f"the label {fraction} is neither a whole number nor text. {advice}")
+        none = np.full(block.features.shape[0], NONE, np.int16)
         try:
-            labels = self.labels.codes(block.labels)
+            for name in map(tidy, block.labels.spellings if block.labels else ()):
+                if is_fraction(name) and self._options.label != LABEL_FROM_FILE:
+                    raise DataError(f"the label {name} is neither a whole number nor text")
+            labels = self.labels.codes(block.labels) if block.labels else none
         except DataError as error:
-            raise DataError(f"{error}. {advice}") from None
-        words = [name for name in self.labels.seen if not is_whole(name)]
-        if 0 < len(words) < len(self.labels.seen) and MISSING.issuperset(map(str.lower, words)):
-            raise DataError(f"{words[0]!r} stands among numbered labels: leave the cell empty if a row has no label")
-        return labels, self.domains.codes(block.domains) if block.domains else np.full_like(labels, NONE)
+            advice = "--label chooses another place, and --label file takes each file as one class"
+            raise DataError(f"{error}. Are the labels in {block.label_source}? {advice}") from None
+        return labels, self.domains.codes(block.domains) if block.domains else none
+
+    def _check_columns(self, path: Path, spool: Spool) -> None:
+        if not (columns := self._chooser.first):
+            return
+        self._indices.settle(self._width, fixed_elsewhere=True)
+        most, saved = 2 * WORDS_IN_A_BLOCK // self.features, self._saved
+        try:
+            if columns.label_guessed:
+                sample = np.concatenate([*self._sample(self.blocks(spool), spread_over(spool.rows, most))])
+                known = set(self.labels.seen[: len(saved.classes)]) if saved else None
+                check_guessed_label(columns, set(self.labels.rows), sample, known)
+            if not saved:  # whose features are settled
+                check_features(columns, np.concatenate([*self._sample(self.blocks(spool), np.arange(most))]))
+        except DataError as error:
+            raise DataError(f"{path}: {error}") from None
+
+    @staticmethod
+    def _sample(blocks: Iterator[Coded], numbers: NDArray[np.int64]) -> Iterator[Any]:
+        return (block.features for block in picked(blocks, numbers))
 
     @property
     def features(self) -> int:
-        width = self._width or self._sparse_width - self._first_index
+        width = self._width or self._indices.features
         check_width(width)
         return width
 
+    def notes(self) -> list[str]:
+        """What was left out without being asked for by name."""
+        notes = [f"Skipped {reason}: {count:,}" for reason, count in self.skipped.items() if count]
+        if (first := self._chooser.first) and first.index is not None:
+            notes.append(f"Left out {first.describe(first.index)} as a data frame's index (--feature 1 keeps it)")
+        return notes
+
+    def reading(self) -> Reading:
+        """How these files were read, for a checkpoint."""
+        options = self._chooser.record(self._options)
+        learned = (
+            {code for block in self.train for code in np.unique(block.domains).tolist()} if self.domains.seen else ()
+        )
+        domains = *self._options.domains, *(self.domains.seen[code] for code in sorted(learned) if code != NONE)
+        return replace(
+            options,
+            label=None if options.label == NO_LABEL else options.label,
+            header=None if options.header == "yes" else options.header,  # The names tell a later header from a row.
+            first_index=self._indices.first,
+            domains=tuple(dict.fromkeys(domains))[-MAX_DOMAINS:],
+        )
+
     def classes(self) -> tuple[NDArray[Any], NDArray[np.intp]]:
         """The classes to learn, in the core's order, and each one's code. A checkpoint's keep their numbers."""
-        names, known = self.labels.seen[: self._taught], self._known_classes
-        if known is None:
+        names = self.labels.seen[: self._taught]
+        if not self._saved:
             if not names:
-                raise DataError(f"no training row has a label in {self.label_source}")
+                raise DataError("no training row has a label" + f" in {self.label_source}" * bool(self.label_source))
             classes = np.array([int(name) for name in names] if all(map(is_whole, names)) else names)
             return np.sort(classes), classes.argsort()
+        known = self._saved.classes
         new, as_text = names[len(known) :], known.dtype.kind == "U"
         if not as_text and (word := next((name for name in new if not is_whole(name)), None)):
             raise DataError(f"the label {word!r} is text, but the checkpoint's classes are numbers")
@@ -164,16 +246,17 @@ class Recordings:
         return classes, np.arange(len(names))
 
     def blocks(self, spool: Spool) -> Iterator[Coded]:
-        for block in spool:
-            if block.sparse:
-                rows = block.features[:, self._first_index :]
-                block = block._replace(features=np.pad(rows, [(0, 0), (0, self.features - rows.shape[1])]))
-            yield block
+        every_feature = slice(self.features)
+        return (block._replace(features=self._filled(block.features, every_feature)) for block in spool)
 
-    def calibration_rows(self) -> NDArray[Any]:
-        """Those that `Scaling.calibrate` would take from all the training rows."""
-        numbers = spread_over(self.train.rows, CALIBRATION_ROWS)
-        return np.concatenate([block.features for block in picked(self.blocks(self.train), numbers)])
+    def _filled(self, rows: Any, features: slice) -> Any:
+        return rows[:, features] if isinstance(rows, np.ndarray) else self._indices.dense(rows, features)
+
+    def calibration_strips(self) -> Iterator[NDArray[Any]]:
+        """The rows that `Scaling.calibrate` would take, a few features at a time, since wide ones fill gigabytes."""
+        parts = [*self._sample(iter(self.train), spread_over(self.train.rows, CALIBRATION_ROWS))]
+        for strip in np.array_split(np.arange(self.features), -(-self.features // _STRIP)):
+            yield np.concatenate([self._filled(rows, slice(strip[0], strip[-1] + 1)) for rows in parts])
 
 
 def _order(names: tuple[str, ...], wanted: tuple[str, ...]) -> list[int]:
@@ -186,5 +269,5 @@ def _order(names: tuple[str, ...], wanted: tuple[str, ...]) -> list[int]:
     if len(set(order)) != len(order):
         raise DataError("its columns differ from the earlier ones, whose names are too alike to match them by")
     if extra := [name for at, name in enumerate(names) if at not in set(order)]:
-        raise DataError(f"its column {extra[0]!r} is not one of the features")
+        raise DataError(f"its column {extra[0]!r} is not one of the features: see --ignore and --label")
     return order

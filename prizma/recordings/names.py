@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections import Counter
 from decimal import Decimal
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from prizma.checkpoint import MAX_NAME
 from prizma.errors import DataError
-from prizma.recordings.blocks import Column
+from prizma.recordings.blocks import Column, is_missing
 
 NONE = -1  # an empty cell
 _PLAIN_NUMBER = re.compile(r"[+-]?((0|[1-9]\d{0,17})([.,]\d*)?|\d[.,]\d+e[+-]0\d)", re.IGNORECASE | re.ASCII)
@@ -42,8 +43,10 @@ def _folded(name: str) -> str:
 class Names:
     """Each name's code is its place in `seen`."""
 
-    def __init__(self, kind: str, limit: int, case: str | None) -> None:
+    def __init__(self, kind: str, limit: int, case: str | None, gaps_are_empty: bool = False) -> None:
         self.seen: list[str] = []
+        self.rows: Counter[str] = Counter()  # of each name in the files
+        self._gaps_are_empty, self._known = gaps_are_empty, set[str]()
         self._kind, self._limit, self._case = kind, limit, case
         self._codes: dict[str, int] = {"": NONE}
         self._folded: dict[str, int] = {}
@@ -54,11 +57,38 @@ class Names:
         np.minimum.at(first_rows, column.codes, np.arange(len(column.codes)))
         for at in first_rows.argsort():
             table[at] = self._code(tidy(column.spellings[at]))
+        for code, rows in zip(table.tolist(), np.bincount(column.codes).tolist(), strict=True):
+            self.rows.update({} if code == NONE else {self.seen[code]: rows})
         return table[column.codes]
+
+    def check(self, source: str, *, gaps_are_names: bool) -> None:
+        """Refuses a name from the files that may be a gap, or the start of another."""
+        for name in self.rows:
+            if name in self._known:
+                continue
+            # `none` is a usual class, so it is in doubt only if no other is written in its style, as Python's None.
+            fits_in = name.lower() == "none" and any(
+                other != name and (other.islower(), other.isupper()) == (name.islower(), name.isupper())
+                for other in self.seen
+                if not is_whole(other)
+            )
+            if is_missing(name) and not fits_in and not gaps_are_names:
+                raise DataError(
+                    f"{name!r} in {source} may mark a row with no label: pass --na-label empty if it does, "
+                    "or --na-label class if it is a class"
+                )
+            for other in self.rows if self.rows[name] == 1 and self._case != "keep" else ():
+                if self.rows[other] >= 10 and other.startswith(name) and other[len(name) :][:1].isalpha():
+                    raise DataError(
+                        f"one row has the label {name!r}, which may be {other!r} cut short: correct that row, "
+                        "or pass --label-case keep if it is a class"
+                    )
 
     def _code(self, name: str) -> int:
         if name in self._codes:
             return self._codes[name]
+        if self._gaps_are_empty and is_missing(name):
+            return NONE
         if "\0" in name or len(name) > MAX_NAME:
             raise DataError(f"{self._kind} must be text of at most {MAX_NAME:,} characters, not {name[:40]!r}")
         alike = self._folded.get(_folded(name))
@@ -71,9 +101,14 @@ class Names:
             )
         if len(self.seen) == self._limit:
             raise DataError(f"there are more than {self._limit:,} {self._kind}, which is the limit")
-        return self.add(name)
+        return self._add(name)
 
-    def add(self, name: str) -> int:
+    def add_known(self, name: str) -> None:
+        """One that a checkpoint has, and so is in no doubt."""
+        self._known.add(name)
+        self._add(name)
+
+    def _add(self, name: str) -> int:
         self._codes[name] = self._folded[_folded(name)] = len(self.seen)
         self.seen.append(name)
         return self._codes[name]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Iterable, Iterator
 from typing import IO, Any, NamedTuple
 
@@ -10,11 +11,10 @@ from numpy.typing import NDArray
 
 
 class Coded(NamedTuple):
-    features: NDArray[Any]
+    features: Any  # sparse if they are LIBSVM's, until `Recordings.blocks` fills them in
     labels: NDArray[np.int16]  # codes from `Names`
     domains: NDArray[np.int16]
     file: int  # its place among the training files, or among the test files
-    sparse: bool
 
     def pick(self, rows: slice | NDArray[Any]) -> Coded:
         return self._replace(features=self.features[rows], labels=self.labels[rows], domains=self.domains[rows])
@@ -26,29 +26,30 @@ def picked(blocks: Iterable[Coded], numbers: NDArray[np.int64]) -> Iterator[Code
     for block in blocks:
         end = start + len(block.labels)
         yield block.pick(numbers[slice(*numbers.searchsorted([start, end]))] - start)
+        if not len(numbers) or end > numbers[-1]:
+            return
         start = end
 
 
 class Spool:
+    """Its file has no name and holds only what `append` wrote, so it is safe to unpickle."""
+
     def __init__(self, file: IO[bytes]) -> None:
-        self._file, self.rows = file, 0
-        self._blocks: list[tuple[int, bool]] = []
+        self._file, self._blocks, self.rows = file, 0, 0
 
     def append(self, block: Coded) -> None:
-        for array in (_narrowed(block.features), block.labels, block.domains):
-            np.save(self._file, array)
-        self._blocks.append((block.file, block.sparse))
+        pickle.dump(block._replace(features=_narrowed(block.features)), self._file, pickle.HIGHEST_PROTOCOL)
+        self._blocks += 1
         self.rows += len(block.labels)
 
     def __iter__(self) -> Iterator[Coded]:
         self._file.seek(0)
-        for file, sparse in self._blocks:
-            yield Coded(np.load(self._file), np.load(self._file), np.load(self._file), file, sparse)
+        return (pickle.load(self._file) for _ in range(self._blocks))
 
 
-def _narrowed(features: NDArray[Any]) -> NDArray[Any]:
+def _narrowed(features: Any) -> Any:
     """The same values, in fewer bytes if they are a converter's readings."""
-    if features.dtype.itemsize <= 2:
+    if not isinstance(features, np.ndarray) or features.dtype.itemsize <= 2:
         return features
     with np.errstate(invalid="ignore"):
         words = features.astype(np.int16)

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
+from prizma.checkpoint import Reading
 from prizma.errors import DataError
 from prizma.golden_model.streams import LabelledSet, Rows
-from prizma.recordings.blocks import Hints
 from prizma.recordings.gather import Recordings
 from prizma.recordings.names import NONE
 from prizma.report.contests import WIDE
@@ -36,7 +36,7 @@ def from_folder(folder: Path) -> list[LabelledSet]:
 
 
 def from_files(title: str, train: Path, test: Sequence[Path] = ()) -> LabelledSet:
-    with Recordings.read([train], test, Hints()) as recordings:
+    with Recordings.read([train], test, Reading()) as recordings:
         blocks = [block for spool in (recordings.train, recordings.test) for block in recordings.blocks(spool)]
         (_, codes), names, taught = recordings.classes(), recordings.labels.seen, recordings.train.rows
     features, labels, domains = (np.concatenate([block[at] for block in blocks]) for at in range(3))

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from prizma.checkpoint import Checkpoint
+from prizma.golden_model.evaluation import learn_and_test, mean_forgetting
 from prizma.learner.model import Model
 from prizma.recordings.gather import MAX_DOMAINS, Recordings
 from prizma.recordings.names import NONE
@@ -16,21 +18,7 @@ from prizma.run.lda import StreamingLda
 from prizma.spec.frames import Labels, Results
 
 Listener = Callable[[Coded, Results], None]
-
-
-class Tally:
-    """Right answers and scored rows in each group. The last place, which NONE indexes, is for rows in no group."""
-
-    def __init__(self, groups: int) -> None:
-        self.right, self.rows = np.zeros(groups + 1), np.zeros(groups + 1)
-
-    def add(self, groups: NDArray[np.int16], right: NDArray[np.bool_]) -> None:
-        places = groups % len(self.rows)
-        self.right += np.bincount(places, right, len(self.rows))
-        self.rows += np.bincount(places, minlength=len(self.rows))
-
-    def of(self, group: int) -> float:
-        return float(self.right[group] / self.rows[group])
+_EVERY_GROUP = range(NONE, MAX_DOMAINS)  # with the rows that are in none
 
 
 @dataclass(frozen=True)
@@ -38,13 +26,24 @@ class Score:
     accuracy: float | None  # None if no scored row has a label
     forgetting: float | None  # None without test rows for a group that ends before the stream does
     by_group: dict[int, float]
-    when_learned: dict[int, float]  # just after its last training row, for those groups
+    when_learned: dict[int, float]  # for those groups: just after its last training row, or before a resumed run
 
 
 class Trial:
-    """Groups are domains, files or classes. Each is tested after its last training row, and again at the end."""
+    """Groups are domains, files or classes. Each is tested after its last training row, and again at the end.
 
-    def __init__(self, recordings: Recordings, model: Model, baseline: StreamingLda | None, *, by_file: bool) -> None:
+    Those that a `resumed` checkpoint has learned are also tested before any row is.
+    """
+
+    def __init__(
+        self,
+        recordings: Recordings,
+        model: Model,
+        baseline: StreamingLda | None,
+        *,
+        by_file: bool,
+        resumed: Checkpoint | None = None,
+    ) -> None:
         self._recordings, self._model, self._baseline = recordings, model, baseline
         # Both ways between the labels' codes and the core's class numbers.
         self._codes = recordings.classes()[1]
@@ -53,10 +52,19 @@ class Trial:
         scored = recordings.test if recordings.test.rows else recordings.train
         has_domains = bool(recordings.domains.seen) and any((block.domains != NONE).any() for block in scored)
         self.grouping = "domain" if has_domains else "file" if by_file else "class"
+        self._old_groups = self._learned_by(resumed) if resumed and recordings.train.rows else []
         self.learned_rows = 0
         self.on_learned: list[Listener] = []  # given the answers to training rows
         self.on_scored: list[Listener] = []  # and the answers that make the accuracy
-        self._early, self._final = ([Tally(MAX_DOMAINS) for _ in range(1 + bool(baseline))] for _ in range(2))
+        # Scored rows, and then each learner's right answers, by group. NONE indexes the last place.
+        self._tally = np.zeros((2 + bool(baseline), MAX_DOMAINS + 1))
+
+    def _learned_by(self, saved: Checkpoint) -> Sequence[int]:
+        if self.grouping == "class":
+            return range(len(saved.classes))
+        if self.grouping == "domain" and saved.reading and saved.reading.domains:
+            return [code for code, name in enumerate(self._recordings.domains.seen) if name in saved.reading.domains]
+        return range(MAX_DOMAINS)  # It may have learned any of them.
 
     def groups(self, block: Coded) -> NDArray[np.int16]:
         if self.grouping == "file":
@@ -72,22 +80,36 @@ class Trial:
             start += len(block.labels)
         return sorted((int(end), group) for group, end in enumerate(ends[:NONE]) if 0 < end < ends.max())
 
-    def run(self, show: Callable[[str, int, int], None] = lambda *_: None) -> list[Score]:
-        """The model's score, and then the baseline's."""
+    def _steps(self, show: Callable[[str, int, int], None]) -> Iterator[tuple[Coded | None, Sequence[int]]]:
+        """The training rows, cut where a group ends, each with the groups to test next."""
         recordings, done = self._recordings, 0
         stops = self._last_rows() if recordings.test.rows else []
+        yield None, self._old_groups if recordings.test.rows else ()
         for block in recordings.blocks(recordings.train):
             start, end = done, done + len(block.labels)
             while done < end:
                 stop = min(stops[0][0], end) if stops else end
-                self._learn(block.pick(slice(done - start, stop - start)))
+                due = [stops.pop(0)[1]] if stops and stops[0][0] == stop else []
+                yield block.pick(slice(done - start, stop - start)), due
                 done = stop
-                if stops and stops[0][0] == done:
-                    self._test_early(stops.pop(0)[1])
             show("Learning", done, recordings.train.rows)
-        for block in recordings.blocks(recordings.test):
-            _tell(self.on_scored, block, self._test(block, self._final))
-        return [_score(early, final) for early, final in zip(self._early, self._final, strict=True)]
+        yield None, _EVERY_GROUP if recordings.test.rows else ()
+
+    def run(self, show: Callable[[str, int, int], None] = lambda *_: None) -> list[Score]:
+        """The model's score, and then the baseline's."""
+        histories = learn_and_test(self._steps(show), self._learn, self._test)
+        rows, scores = self._tally[0], []
+        for learner, right in enumerate(self._tally[1:]):
+            own = {group: [each[learner] for each in history] for group, history in histories.items() if history[1:]}
+            scores.append(
+                Score(
+                    float(right.sum() / rows.sum()) if rows.any() else None,
+                    mean_forgetting(own.values()),
+                    {group: accuracies[learner] for group, accuracies in self._accuracies().items()},
+                    {group: max(history[:-1]) for group, history in own.items()},
+                )
+            )
+        return scores
 
     def _learn(self, block: Coded) -> None:
         labels, baseline = self._numbers[block.labels], self._baseline
@@ -96,39 +118,33 @@ class Trial:
         self.learned_rows += int(np.count_nonzero(block.labels != NONE))
         if not self._recordings.test.rows:
             answers = [baseline.answer_and_learn(block.features, labels)] if baseline else []
-            self._count(block, [self._model.named(results), *answers], self._final)
+            self._count(block, [self._model.named(results), *answers])
             _tell(self.on_scored, block, results)
         elif baseline:
             baseline.learn(block.features, labels)
 
-    def _test_early(self, group: int) -> None:
-        for block in self._recordings.blocks(self._recordings.test):
-            if (chosen := self.groups(block) == group).any():
-                self._test(block.pick(chosen), self._early)
+    def _test(self, due: Sequence[int]) -> dict[int, list[float]]:
+        self._tally[:], is_final = 0, due is _EVERY_GROUP
+        for whole in self._recordings.blocks(self._recordings.test):
+            block = whole if is_final else whole.pick(np.isin(self.groups(whole), due))
+            if len(block.labels):
+                results = self._model.answer(block.features)
+                answers = [self._baseline.predict(block.features)] if self._baseline else []
+                self._count(block, [self._model.named(results), *answers])
+                _tell(self.on_scored if is_final else [], block, results)
+        return self._accuracies()
 
-    def _test(self, block: Coded, tallies: list[Tally]) -> Results:
-        results = self._model.answer(block.features)
-        answers = [self._baseline.predict(block.features)] if self._baseline else []
-        self._count(block, [self._model.named(results), *answers], tallies)
-        return results
+    def _count(self, block: Coded, answers: list[Labels]) -> None:
+        labelled, size = block.labels != NONE, self._tally.shape[1]
+        counted = [labelled, *(labelled & (self._codes[numbers] == block.labels) for numbers in answers)]
+        self._tally += [np.bincount(self.groups(block) % size, each, size) for each in counted]
 
-    def _count(self, block: Coded, answers: list[Labels], tallies: list[Tally]) -> None:
-        labelled = block.labels != NONE
-        for tally, numbers in zip(tallies, answers, strict=True):
-            tally.add(self.groups(block)[labelled], (self._codes[numbers] == block.labels)[labelled])
+    def _accuracies(self) -> dict[int, list[float]]:
+        """Each learner's, in each group that has been scored."""
+        rows, right = self._tally[0], self._tally[1:]
+        return {group: (right[:, group] / rows[group]).tolist() for group in rows[:NONE].nonzero()[0].tolist()}
 
 
 def _tell(listeners: list[Listener], block: Coded, results: Results) -> None:
     for listener in listeners:
         listener(block, results)
-
-
-def _score(early: Tally, final: Tally) -> Score:
-    when_learned = {group: early.of(group) for group in early.rows.nonzero()[0].tolist()}
-    falls = [max(0.0, accuracy - final.of(group)) for group, accuracy in when_learned.items()]
-    return Score(
-        float(final.right.sum() / final.rows.sum()) if final.rows.any() else None,
-        sum(falls) / len(falls) if falls else None,
-        {group: final.of(group) for group in final.rows[:NONE].nonzero()[0].tolist()},
-        when_learned,
-    )

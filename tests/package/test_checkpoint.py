@@ -15,8 +15,9 @@ from sklearn.exceptions import NotFittedError
 from support import BY_CLASS, BY_DOMAIN, eventful_rows, same_state
 
 from prizma import PrizmaClassifier, PrizmaError
-from prizma.checkpoint import Checkpoint
+from prizma.checkpoint import Checkpoint, Reading
 from prizma.sim.board import SimulatedBoard
+from prizma.spec.config import Config
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/format-1.prizma"
 CONTENT = FIXTURE.read_bytes()
@@ -84,6 +85,21 @@ def test_format_2_opens_and_goes_on_learning():
         -1243,
         -72,
     )
+
+
+def test_format_3_opens_with_how_its_files_were_read():
+    """`prizma run` made it from rows 0 to 600, in a table with the label first and a clock last."""
+    path = FIXTURE.with_name("format-3.prizma")
+    roles, names = ("label", *["feature"] * 7, "ignored"), ("pose", *"abcdefg", "time")
+    assert Checkpoint.load(path).reading == Reading(gaps="skip", roles=roles, names=names)
+    assert PrizmaClassifier.load(path).classes_.tolist() == NAMES.tolist()
+    assert Checkpoint.load(path).to_bytes() == path.read_bytes()
+
+
+def test_a_config_file_of_version_0_3_0_loads():
+    """It was saved from the config of the format-2 fixture, which has every mechanism."""
+    config = Config.load(FIXTURE.with_name("config-0.3.0.toml"))
+    assert config == Checkpoint.load(FIXTURE.with_name("format-2.prizma")).config
 
 
 @pytest.mark.parametrize("config", [BY_CLASS, BY_DOMAIN], ids=["by class", "by domain"])

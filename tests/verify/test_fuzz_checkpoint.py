@@ -13,14 +13,17 @@ from hypothesis import strategies as st
 from verify.fuzzing import allocating_at_most, damaged, examples
 
 from prizma import PrizmaClassifier
-from prizma.checkpoint import Checkpoint, CheckpointError, Parameters
+from prizma.checkpoint import Checkpoint, CheckpointError, Parameters, Reading
 from prizma.spec.rule import HeadAction, Role
 from prizma.spec.state import regions
 
 ORIGINAL = Checkpoint.load(Path(__file__).parents[1] / "fixtures/format-1.prizma")
 # With every optional part of the header.
 ORIGINAL = replace(
-    ORIGINAL, feature_names=tuple("abcdefg"), parameters=Parameters("paper", ORIGINAL.config, np.random.RandomState(0))
+    ORIGINAL,
+    feature_names=tuple("abcdefg"),
+    parameters=Parameters("paper", ORIGINAL.config, np.random.RandomState(0)),
+    reading=Reading(ignore=("t",), roles=("feature",) * 7 + ("label",), names=(*"abcdefg", "pose")),
 )
 BODY = ORIGINAL.to_bytes()[: -hashlib.sha256().digest_size]
 FIRST_LINE, HEADER, WORDS = BODY.split(b"\n", 2)

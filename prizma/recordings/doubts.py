@@ -1,0 +1,130 @@
+"""Stops a run whose columns may not be what they were taken for, and names the options that settle it.
+
+A clock or a subject's number predicts the label within one recording and says nothing about the next, so a run that
+learns one scores well and is useless.
+"""
+
+from __future__ import annotations
+
+import re
+import shlex
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from prizma.errors import DataError
+from prizma.recordings.columns import FEATURE, LABEL, Columns
+from prizma.recordings.names import is_whole
+
+# Each is matched against the whole of a name, as `_words` gives it.
+_CLOCK = re.compile(r"(.* )?(time ?stamps?|date ?time|unix ?time)( .*)?|(time|millis|micros)( [mun]?s| sec\w*)?|date")
+_IDENTIFIER = re.compile(
+    r"(.* )?(id|uuid)|index|idx|level 0|unnamed 0( \d+)?|(subj|subject|participant|volunteer|user|person|patient"
+    r"|speaker|writer|session|trial|run|rep|repetition|recording|experiment|device|fold)"
+    r"( ?(id|no|nr|num|number|index|idx))?"
+)
+_LABEL = re.compile(
+    r"(.* )?labels?( .*)?|(class|classes|targets?|activity|gesture|pose|posture|action|exercise|species|category"
+    r"|variety|digit|letter|diagnosis|outcome)( ?(id|no|num|number|code|name|type|index))?"
+)
+# These also name measurements, as in `reaction time`, so they count only in a column that keeps rising.
+_MAYBE_CLOCK = re.compile(
+    r"t( [mun]?s)?|(.* )?(\w*time|ts|[mun]?s|secs?|seconds|\w*millis\w*|micros\w*|elapsed|epoch|ticks?|clock|day"
+    r"|counter|seq|sequence|index|sample|frame|packet|row|step)( .*)?"
+)
+_PLACEHOLDERS = "", "v", "c", "col", "column", "var", "field", "att", "attr"  # what tools number nameless columns with
+_LEAST_STEPS = 8
+_MOST = 0.85  # of a counter's steps; the rest are restarts and dropped rows
+_FEW_CLASSES = 26
+
+
+def _words(name: str) -> str:
+    """`Time (s)`, `timeS` and `time_s` are all `time s`."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+
+
+def _counts(values: NDArray[Any], name: str) -> bool:
+    """Whether they move one way as a clock's do. A feature that the rows are sorted by moves in uneven steps."""
+    changes = np.flatnonzero(np.diff(values))
+    steps, waits = np.diff(values)[changes], np.diff(changes)
+    if len(steps) < 2 or max(np.mean(steps > 0), np.mean(steps < 0)) < _MOST:
+        return False
+    if _MAYBE_CLOCK.fullmatch(name) or (values.min() > 1e9 and np.ptp(values) < values.min() / 10):  # since 1970
+        return True
+    size = steps / np.median(steps)
+    even_steps, even_waits = (size > 0.4) & (size < 2.5), np.abs(waits / np.median(waits) - 1) < 0.1
+    return len(steps) >= _LEAST_STEPS and bool(min(even_steps.mean(), even_waits.mean()) >= _MOST)
+
+
+def check_features(columns: Columns, rows: NDArray[Any]) -> None:
+    """`rows` are the first of the stream, in order."""
+    doubts = {}
+    signs = np.sign(np.diff(rows.astype(float), axis=0))
+    one_way = 2 * np.abs(signs.sum(axis=0)) > np.abs(signs).sum(axis=0)  # which spares a look at most columns
+    for place, at in enumerate(columns.having(FEATURE)):
+        name = _words(columns.name(at))
+        if at in columns.chosen:
+            continue
+        if _LABEL.fullmatch(name):
+            doubts[at] = "a label"
+        elif _IDENTIFIER.fullmatch(name):
+            doubts[at] = "an identifier"
+        elif _CLOCK.fullmatch(name) or (one_way[place] and _counts(rows[:, place].astype(float), name)):
+            doubts[at] = "a clock or a counter"
+    if doubts:
+        found = ", and ".join(f"{columns.describe(at)} looks like {kind}" for at, kind in doubts.items())
+        ignore, keep = (
+            " ".join(f"{option} {_argument(columns, at)}" for at in doubts) for option in ("--ignore", "--feature")
+        )
+        raise DataError(
+            f"{found}. Pass {ignore} to leave out what is no measurement, or {keep} to learn from it"
+            + ". --label chooses the label" * ("a label" in doubts.values())
+        )
+
+
+def _argument(columns: Columns, at: int) -> str:
+    name = columns.name(at)
+    return shlex.quote(name) if name[:1].isalpha() and columns.names.count(name) == 1 else str(at + 1)
+
+
+def check_guessed_label(columns: Columns, labels: set[str], rows: NDArray[Any], known: set[str] | None) -> None:
+    """Of a label that was taken from the first or last column. `rows` are a sample of the whole stream."""
+    (at,), features = columns.having(LABEL), columns.having(FEATURE)
+    name, is_first = _words(columns.name(at)), at < features[0]
+    if _LABEL.fullmatch(name):
+        return
+    levels = 1 + np.count_nonzero(np.diff(np.sort(rows, axis=0), axis=0), axis=0)
+    usual = np.median(levels) if (rows % 1 == 0).all() else np.inf  # distinct values of a feature
+    other_end = np.unique(rows[:, -1 if is_first else 0])
+    rival = {str(int(value)) for value in other_end} if (other_end % 1 == 0).all() and len(other_end) > 1 else set()
+    stem, rival_stem = (_words(columns.name(place)).rstrip("0123456789 ") for place in (at, features[-1]))
+    doubt = None
+    if _IDENTIFIER.fullmatch(name) or _CLOCK.fullmatch(name):
+        doubt = "its name is not a label's"
+    elif not all(map(is_whole, labels)):
+        if is_first and 0 < len(rival) <= min(_FEW_CLASSES, usual / 3):
+            doubt = f"so could {columns.describe(features[-1])}"
+    elif known is not None:
+        if not labels <= known or (rival and rival <= known) or (len(labels) < 2 and not name):
+            doubt = "the checkpoint does not record where its labels were"
+    elif stem == rival_stem and stem not in _PLACEHOLDERS:
+        doubt = "it is named like the features"
+    elif len(labels) > 1 and not _are_codes(labels, usual):
+        doubt = f"its {len(labels)} values look like a measurement"
+    elif rival and _are_codes(rival, usual) and len(rival) < usual and len(rival) < max(len(labels), usual / 3):
+        doubt = None if name and stem not in _PLACEHOLDERS else f"so could {columns.describe(features[0])}"
+    if doubt:
+        raise DataError(
+            f"{columns.describe(at)} could be the label, but {doubt}. Say where the labels are with --label COLUMN, "
+            "or pass --label file if each file is one class"
+        )
+
+
+def _are_codes(names: set[str], usual_levels: float) -> bool:
+    """Whether these whole numbers could number classes: they are small, or far fewer than a feature's values."""
+    lowest, highest = min(map(int, names)), max(map(int, names))
+    if lowest >= -1 and highest <= _FEW_CLASSES:
+        return True
+    gapless = lowest in (0, 1) and highest - lowest < len(names)
+    return 3 * len(names) <= usual_levels and (gapless or (lowest >= 0 and len(names) <= _FEW_CLASSES))

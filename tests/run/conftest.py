@@ -1,0 +1,1 @@
+from recordings.files import folder, put, run  # noqa: F401
