@@ -22,7 +22,7 @@ pytestmark = pytest.mark.verify
 TRIALS = {
     BY_DOMAIN: [*range(101), 200, 204],
     BY_CLASS: range(30),
-    EVERY_MECHANISM: range(30),
+    EVERY_MECHANISM: [*range(30), 68, 163],
     RADIAL: [*range(20), 202, 203],
 }
 LONG_ABSENCE = 200  # rows
@@ -34,7 +34,7 @@ IMPOSSIBLE = {
 }
 ROLE_CHANGES = {
     "recruit the first expert": (Role.UNUSED, Role.ACTIVE),
-    "recruit on an alarm": (Role.UNUSED, Role.PROVISIONAL),
+    "recruit on the CUSUM": (Role.UNUSED, Role.PROVISIONAL),
     "recruit an erased expert": (Role.ERASED, Role.PROVISIONAL),
     "recruit in a challenger's place": (Role.CHALLENGER, Role.PROVISIONAL),
     "keep a recruit": (Role.PROVISIONAL, Role.ACTIVE),
