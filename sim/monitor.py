@@ -76,10 +76,11 @@ class Monitor:
         return np.array_equal(logged[core_order], self._expected[model_order])
 
     def _stored(self, golden: GoldenCore) -> Packed:
-        words: Packed = np.concatenate(golden.read_state(), axis=None)
-        return words[self._elements]
+        words: Packed = np.concatenate(golden.read_state(), axis=None)[self._elements]
+        return words
 
     def _by_store(self, changes: Packed) -> Packed:
         """The order that brings each store's changes together, and keeps their sequence."""
-        stores: Packed = self._bases.searchsorted(changes >> REGISTER_BITS, "right")
-        return stores.astype(np.int16).argsort(kind="stable")  # On 16 bits, this sort takes linear time.
+        stores = self._bases.searchsorted(changes >> REGISTER_BITS, "right").astype(np.int16)
+        order: Packed = stores.argsort(kind="stable")  # On 16 bits, this sort takes linear time.
+        return order
