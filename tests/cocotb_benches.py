@@ -30,7 +30,7 @@ def bus_bench(config, program, folder):
 
 
 def uart_bench(program, folder):
-    _run(program, "uart_benches", "small", folder, tests=8)
+    _run(program, "uart_benches", "small", folder, tests=9)
 
 
 def _run(program, module, config, folder, tests):
