@@ -63,6 +63,8 @@ class ColumnChooser:
         cells = [[row[at] for row in rows if at < len(row) and row[at]] for at in range(width)]
         filled = [at for at in range(width) if cells[at] or (names and names[at])]
         roles = inherited = self._inherited(names, filled, width)
+        if not self.known_names and any(roles[at] == FEATURE for name in LABEL_NAMES for at in positions(name, names)):
+            roles = inherited = [_OPEN] * width  # This header says more than the places in a file without one did.
         options = Reading() if self.first and any(inherited) else self._options
         given = _given_roles(options, names, filled, width)
         for role in {LABEL, DOMAIN} & set(given.values()) | ({LABEL} if options.label else set()):

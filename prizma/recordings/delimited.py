@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
+from operator import itemgetter
 from typing import Any, TextIO
 
 import numpy as np
@@ -20,6 +21,7 @@ from prizma.recordings.dialect import COMMENT, Head, Line, find_delimiter, is_nu
 
 _HEAD_LINES = 100
 _LONGEST_LINE = 1 << 20
+_ODD_STARTS = "#%/\ufeff"  # that start a comment, or a file that was joined on
 _SWAP_MARKS = str.maketrans(",.", ".,")
 # A point needs no search unless semicolons divide the cells, and a comma none unless it may be inside a number.
 _COMMA = re.compile(r",\d")
@@ -71,7 +73,7 @@ def read_table(file: Iterator[str], options: Reading, chooser: ColumnChooser, sk
 
 
 def _without_semicolon(line: str) -> str:
-    return line.replace(";\n", "\n").removesuffix(";")
+    return line.replace(";\n", "\n").removesuffix(";") or "\n"
 
 
 def _head(file: Iterator[str]) -> list[str]:
@@ -111,7 +113,8 @@ class _Table:
     def parse(self, text: list[str], number: int) -> Iterator[Block]:
         """`number` is that of the first line. A line that is no row is blanked, so that the others keep theirs."""
         blank, preamble = f'{self._delimiter} \t\n"', self._preamble
-        text = [line if line.lstrip(blank)[:1] not in "#%/\ufeff" else self._if_a_row(line, blank) for line in text]
+        if not set(blank + _ODD_STARTS).isdisjoint(map(itemgetter(0), text)):  # which spares most files a closer look
+            text = [self._if_a_row(line, blank) if line.lstrip(blank)[:1] in _ODD_STARTS else line for line in text]
         if not preamble.isdisjoint(text):
             text = ["\n" if line in preamble else line for line in text]
         if text[-1].endswith("\n"):
@@ -221,7 +224,7 @@ class _Table:
     def _whole_rows(self, text: list[str], number: int) -> list[str]:
         """The lines without the rows that have gaps, if those may be skipped."""
         rows, kept, first_gap = list(split(text, self._delimiter, number)), [], None
-        for row, end in zip(rows, [*(row.number for row in rows[1:]), number + len(text)], strict=True):
+        for row, end in zip(rows, [*(row.number for row in rows[1:]), number + len(text)], strict=False):
             if row.cells == list(self._columns.names):  # The header again, but padded or quoted otherwise.
                 continue
             if not (gap := self._gap(row)):

@@ -66,7 +66,7 @@ def find_delimiter(head: list[str]) -> str:
         return best
     if all(is_number(line.strip()) for line in sample[-2:]):
         return ","  # A single column.
-    raise DataError("found no columns of numbers: expected CSV, TSV, ARFF, LIBSVM, IDX, .npy or .npz")
+    raise DataError("it has no rows, or no columns of numbers: expected CSV, TSV, ARFF, LIBSVM, IDX, .npy or .npz")
 
 
 def usual_width(lines: list[Line]) -> int:
@@ -98,6 +98,11 @@ class Head:
         if any(map(is_word, self._over_numbers(line))):
             return narrow or not self._is_wide(line)
         return narrow and is_word(line.cells[0]) and not any(map(is_number, line.cells))
+
+    def _is_units(self, line: Line) -> bool:
+        """Where a column has no unit, people write `1`, a dash or nothing."""
+        cells = set(line.cells)
+        return cells <= {"", "-"} or (self._is_text(line) and set(filter(is_number, cells)) <= {"1"})
 
     def _could_be_either(self, line: Line) -> bool:
         """As a header of channel numbers or wavelengths could."""
@@ -143,7 +148,7 @@ class Head:
         elif commented := self._commented_header(comments, lines[start].number):
             return commented, lines[start:]
         rows = lines[start + 1 :]
-        while rows and self._is_text(rows[0]) and set(filter(is_number, rows[0].cells)) <= {"1"}:  # a row of units
+        while rows and self._is_units(rows[0]):
             rows = rows[1:]
         return lines[start].cells, rows
 

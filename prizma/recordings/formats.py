@@ -15,7 +15,7 @@ _READ = {
     ".npz": rb"PK\x03\x04",
     ".npy": rb"\x93NUMPY",
     "IDX": rb"\0\0[\x08\x09\x0b-\x0e]",
-    "ARFF": rb"(?i)(\xef\xbb\xbf)?(\s|%[^\n]*\n)*+@relation\s",
+    "ARFF": rb"(?i)(\xef\xbb\xbf)?(\s|%[^\r\n]*)*+@relation\s",
 }
 _NOT_READ = {
     "UTF-16 or UTF-32 text": rb"\xff\xfe|\xfe\xff|\0\0\xfe\xff|([\t-~]\0){8}|(\0[\t-~]){8}",

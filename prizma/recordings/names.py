@@ -77,12 +77,22 @@ class Names:
                     f"{name!r} in {source} may mark a row with no label: pass --na-label empty if it does, "
                     "or --na-label class if it is a class"
                 )
-            for other in self.rows if self.rows[name] == 1 and self._case != "keep" else ():
-                if self.rows[other] >= 10 and other.startswith(name) and other[len(name) :][:1].isalpha():
-                    raise DataError(
-                        f"one row has the label {name!r}, which may be {other!r} cut short: correct that row, "
-                        "or pass --label-case keep if it is a class"
-                    )
+            if self._case != "keep" and (slip := self._slip(name)):
+                raise DataError(
+                    f"the label {name!r} in {source} may be {slip}: correct it, "
+                    "or pass --label-case keep if it is a class"
+                )
+
+    def _slip(self, name: str) -> str | None:
+        """What a rare name may be instead of a class."""
+        common = [other for other, rows in self.rows.items() if rows >= 10 * self.rows[name]]
+        for other in common:
+            if other.startswith(name) and other[len(name) :][:1].isalpha() and self.rows[name] == 1:
+                return f"{other!r} cut short"
+            if re.match(rf"{re.escape(other)}\s*(#|//)", name):
+                return f"{other!r} with a comment"
+        alone = common and self.rows[name] == 1 and [other for other in self.rows if not is_whole(other)] == [name]
+        return "a total or a note, since the others are numbers" if alone and not is_missing(name) else None
 
     def _code(self, name: str) -> int:
         if name in self._codes:

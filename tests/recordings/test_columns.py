@@ -92,3 +92,8 @@ def test_a_file_for_each_class(run, put):
     figures = run(*names, "--label", "file", "--save", "model")
     assert (figures["features"], figures["classes"], figures["samples"]) == (5, [0, 1, 2], 300)
     assert [*run("--resume", "model", "--test", "1.csv")["group_accuracy"]] == ["1"]
+
+
+def test_a_later_header_may_move_the_label(run, put):
+    moved = put("b.csv", text([row[-1].replace("gesture", "label"), *row[:-1]] for row in table(TEST)))
+    assert_as_the_estimator(run, put("a.csv", text(table()[1:])), "--test", moved)

@@ -1,11 +1,18 @@
+from contextlib import suppress
+from pathlib import Path
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from recordings.files import HEADER, TEST, TRAIN, X, Y, assert_as_the_estimator, saved, table, text, with_cell
 from support import same_state
 
 from prizma import PrizmaClassifier
-from prizma.checkpoint import Checkpoint
+from prizma.checkpoint import Checkpoint, Reading
 from prizma.cli import main
+from prizma.errors import DataError
+from prizma.recordings.gather import Recordings
 
 NAMES = np.array(["rest", "fist", "wave"])[Y]
 FORMS = {
@@ -25,6 +32,7 @@ FORMS = {
     "comments": lambda rows: "# rate: 100, 2\n% a, b\n" + text(rows[:9]) + "// 1,2,3,4,5,1\n#" + text(rows[8:]),
     "commented header": lambda rows: "# By a logger\n% " + text(rows),
     "units": lambda rows: text([rows[0], ["m/s2", "g", "1", "", "°C", "-"], *rows[1:]]),
+    "no units": lambda rows: text([rows[0], ["-"] * 6, *rows[1:]]),
     "settings above the header": lambda rows: "Rate,100\nGain,1,2,4\nLogger,A,7,B,C,D,E,F\n" + text(rows),
     "restarts": lambda rows: "".join("\ufeffLog\n" + text([rows[0], *part]) for part in (rows[1:9], rows[9:])),
     "semicolon at the end": lambda rows: text(rows[1:], end=";\n"),
@@ -124,7 +132,7 @@ def test_a_last_number_that_is_cut_short_is_left_out(run, put, end, rows):
 
 def test_a_label_that_is_cut_short_before_a_restart(run, put):
     name = put("a.csv", text([*table(labels=NAMES), [*list("12345"), "wa"], *table(labels=NAMES)]))
-    assert "'wa', which may be 'wave' cut short" in run(name, fails=True)
+    assert "may be 'wave' cut short" in run(name, fails=True)
     assert "wa" in run(name, "--label-case", "keep")["classes"]
 
 
@@ -154,3 +162,30 @@ def test_labels_that_start_like_comments(run, put, capsys):
     assert main(["run", name]) == 0
     assert f"(--comments no reads them as rows): {np.sum(Y[TRAIN] == 0)}\n" in capsys.readouterr().err
     assert run(name, "--comments", "no")["samples"] == 300
+
+
+@pytest.mark.parametrize(("label", "cause"), [("1 # moved", "'1' with a comment"), ("Total", "a total")])
+def test_a_stray_label_among_numbers(run, put, label, cause):
+    assert cause in run(put("a.csv", with_cell(label, column=-1)), fails=True)
+
+
+CELLS = st.sampled_from(["1", "2", "0.5", "7", "", "a", "label", "NA", "#", '"', "1,5", "-", " ", "1:2", "\0"])
+LINES = st.lists(st.lists(CELLS, max_size=4) | st.just(["3", "4.5", "1"]), max_size=8)
+OPTIONS = st.builds(
+    Reading,
+    label=st.sampled_from([None, "first", "file"]),
+    header=st.sampled_from([None, "yes", "no"]),
+    gaps=st.sampled_from([None, "skip"]),
+)
+
+
+def test_any_table_is_read_or_refused(put):
+    @given(LINES, st.sampled_from(",; \t"), st.sampled_from(["", "\n", ";\n"]), OPTIONS)
+    def check(lines, delimiter, end, options):
+        path = Path(put("a.csv", text(lines, delimiter).removesuffix("\n") + end))
+        with suppress(DataError), Recordings.read([path], [path], options) as recordings:
+            rows = np.concatenate([block.features for block in recordings.blocks(recordings.train)])
+            assert rows.shape == (recordings.train.rows, recordings.features)
+            assert len(rows) <= len(lines) and np.isfinite(rows).all()
+
+    check()
