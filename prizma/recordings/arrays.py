@@ -102,7 +102,7 @@ class ArrayReader:
             block = Block(rows.take(features, axis=1), labels, source, domains)
             yield from self._whole(block, table.name, at * size, features)
 
-    def npz(self, file: IO[bytes]) -> Iterator[Block]:
+    def npz(self, file: IO[bytes], *, for_testing: bool) -> Iterator[Block]:
         with zipfile.ZipFile(file) as archive, ExitStack() as members:
             names = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
             if not names:
@@ -126,8 +126,9 @@ class ArrayReader:
                     blocks = self._blocks(array(f"x_{part}"), labels, domains)
                     yield from (block._replace(held_out=part == "test") for block in blocks)
             else:
-                labels = array(label) if self._has_labels and len(names) > 1 else None
-                domains = array(domain) if domain and len(names) > 1 else optional("domain")
+                rows_alone = for_testing and len(names) == 1
+                labels = array(label) if self._has_labels and not rows_alone else None
+                domains = array(domain) if domain and not rows_alone else optional("domain")
                 yield from self._blocks(array("X"), labels, domains, optional("is_test"))
 
     def idx(

@@ -99,7 +99,7 @@ class Recordings:
                     shutil.copyfileobj(file, self._pipes[path])
             yield stack.enter_context(decompressed(self._pipes.get(path) or file))
 
-    def _blocks(self, path: Path) -> Iterator[Block]:
+    def _blocks(self, path: Path, spool: Spool) -> Iterator[Block]:
         options, arrays = self._options, ArrayReader(self._options, self.skipped)
         with self._opened(path) as file:
             kind = format_of(file)
@@ -109,7 +109,7 @@ class Recordings:
                     raise DataError(f"--{option} does not apply to {kind} files")
             text = io.TextIOWrapper(file, encoding="utf-8-sig")
             if kind == ".npz":
-                yield from arrays.npz(file)
+                yield from arrays.npz(file, for_testing=spool is self.test)
             elif kind == ".npy":
                 yield from arrays.npy(file, self._chooser)
             elif kind == "IDX":
@@ -129,7 +129,7 @@ class Recordings:
         """Returns whether the file marks other rows for the other spool."""
         before, left_out = spool.rows, False
         try:
-            for block in self._blocks(path):
+            for block in self._blocks(path, spool):
                 if block.held_out in (None, spool is self.test):
                     features = self._arranged(block, path)
                     spool.append(Coded(features, *self._coded(self._labelled(block, path, spool)), place))

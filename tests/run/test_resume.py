@@ -1,4 +1,5 @@
 import csv
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -84,7 +85,7 @@ def test_predicting_a_file_with_no_labels(run, put, folder, content, recorded):
     assert run("--resume", "model", "--test", put("new", content), "--predictions", "out.csv")["accuracy"] is None
     written = [int(row["prediction"]) for row in csv.DictReader((folder / "out.csv").read_text().splitlines())]
     assert written == PrizmaClassifier().fit(X[TRAIN], Y[TRAIN]).predict(X[TEST]).tolist()
-    assert "it has no labels" in run("new", "--resume", "model", fails=True)
+    assert re.search("no labels|unknown array 'y'", run("new", "--resume", "model", fails=True))
 
 
 def test_forgetting_counts_what_was_learned_before(run, put):
