@@ -16,9 +16,9 @@ from prizma.fixed_point.simd.binding import Bound
 from prizma.golden_model.core import process_row
 from prizma.golden_model.machine import Machine, assemble, blank_signals, narrowest_word, stored_region, stored_state
 from prizma.spec.config import Config
-from prizma.spec.frames import RESULT, Labels, RawRows, Results, Saturations, row_words
+from prizma.spec.frames import RESULT, RawRows, Results, RowKind, Saturations, Tags, row_words, tags_of
 from prizma.spec.rule import Role, derive
-from prizma.spec.state import State, Words
+from prizma.spec.state import State, Words, regions
 from prizma.system.sources import source_digest
 
 NO_SUPPORT = -(1 << 30)  # for a class with no expert
@@ -41,21 +41,11 @@ def _compiled() -> Callable[..., tuple[int, int, int]]:
     """Numba's cache misses changes in other files, but it does key on a closure's values: so close over the sources."""
     version = int(source_digest("golden_model"), 16)
 
-    def process(
-        machine: Machine, rows: RawRows, labels: Labels, results: Results, support: Words
-    ) -> tuple[int, int, int]:
+    def process(machine: Machine, rows: RawRows, tags: Tags, results: Results, support: Words) -> tuple[int, int, int]:
         _ = version
         in_input = in_recogniser = in_head = 0
         for row in range(len(rows)):
-            label: Any = np.int64(labels[row])
-            kind = (
-                1
-                if label < machine.rule.classes
-                else 2
-                if machine.rule.traces and label == machine.rule.classes + 1
-                else 0
-            )
-            counts = process_row(machine, rows[row], kind, label, results[row])
+            counts = process_row(machine, rows[row], tags[row], results[row])
             in_input, in_recogniser, in_head = in_input + counts[0], in_recogniser + counts[1], in_head + counts[2]
             if len(support):
                 _class_support(machine, support[row])
@@ -72,25 +62,25 @@ class GoldenCore:
         self._config, self._row_words, self._word = config, row_words(config), narrowest_word(derive(config))
         self.write_state(state)
 
-    def process(self, rows: RawRows, labels: Labels, support: Words = _NOT_WANTED) -> tuple[Results, Saturations]:
+    def process(self, rows: RawRows, tags: Tags, support: Words = _NOT_WANTED) -> tuple[Results, Saturations]:
         if rows.shape[1] != self._row_words:  # Compiled code checks no index.
             raise DataError(f"rows have {rows.shape[1]} words, but this config takes {self._row_words}")
         thread, results = self._threads, np.zeros(len(rows), RESULT)
         if not hasattr(thread, "machine"):
             thread.machine = Bound(self._machine._replace(signals=blank_signals(self._machine.rule, self._word)))
-        return results, Saturations(*_compiled()(thread.machine, rows, labels, results, support))
+        return results, Saturations(*_compiled()(thread.machine, rows, tags, results, support))
 
     def support(self, rows: RawRows) -> Words:
         """For each row and class, the head's logit or else the negated least bid. The first greatest wins."""
         support = np.full((len(rows), self._config.classes), NO_SUPPORT, np.int32)
-        self.process(rows, np.full(len(rows), self._config.classes, np.int16), support)
+        self.process(rows, tags_of(RowKind.UNLABELLED, len(rows)), support)
         return support
 
     def read_state(self) -> State:
         return stored_state(self._config, self._machine)
 
     def read_region(self, name: str) -> Words:
-        return stored_region(self._config, self._machine, name)
+        return stored_region(self._machine, name, regions(self._config)[name])
 
     def write_settings(self, words: dict[str, int]) -> None:
         for name, word in words.items():

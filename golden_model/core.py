@@ -26,8 +26,9 @@ from prizma.spec.state import Words
 
 
 @kernel
-def process_row(machine: Machine, words: Words, kind: int, label: int, result: Any) -> Saturations:
-    """Answer a row into `result`, a record of `frames.RESULT`, and then learn from it."""
+def process_row(machine: Machine, words: Words, tag: Any, result: Any) -> Saturations:
+    """Answer a row into `result`, and then learn from it. `tag` and `result` are records of `frames`."""
+    kind, label = tag["kind"], tag["label"] + 0  # The sum widens it, as the compiled steps expect.
     context, learns = read_context(machine.rule, words), kind != RowKind.UNLABELLED
     in_input = take_input(machine, words, context)
     in_bids = bid(machine, context)

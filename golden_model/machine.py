@@ -10,7 +10,7 @@ from prizma.fixed_point.simd.primitives import SHORT_SIGNAL_BITS, padded
 from prizma.spec.config import Config
 from prizma.spec.patterns import Patterns, patterns
 from prizma.spec.rule import Rule, derive
-from prizma.spec.state import State, Words, regions, word_type
+from prizma.spec.state import Region, State, Words, regions, word_type
 
 # The fields of `State` and `Patterns` whose rows meet the vector operations, which need them padded.
 _VECTORS = {
@@ -65,14 +65,14 @@ def assemble(config: Config, state: State, word: type) -> Machine:
     return Machine(rule, laid_out(patterns(config)), laid_out(state), blank_signals(rule, word))
 
 
-def stored_region(config: Config, machine: Machine, name: str) -> Words:
+def stored_region(machine: Machine, name: str, region: Region) -> Words:
     """A copy of one field of the state as the core stores it, with no padding."""
     words: Words = getattr(machine.state, name)
-    return words[..., : regions(config)[name].shape[-1]].astype(word_type(name))
+    return words[..., : region.shape[-1]].astype(word_type(name))
 
 
 def stored_state(config: Config, machine: Machine) -> State:
-    return State(*(stored_region(config, machine, name) for name in State._fields))
+    return State(**{name: stored_region(machine, name, region) for name, region in regions(config).items()})
 
 
 def blank_signals(rule: Rule, word: type) -> Signals:

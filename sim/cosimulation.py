@@ -25,7 +25,7 @@ from prizma.sim.jobs import Traffic
 from prizma.sim.scoreboard import Mismatch, Tally
 from prizma.sim.verilator import find_verilator
 from prizma.spec.config import Config
-from prizma.spec.frames import rewarded_label
+from prizma.spec.frames import RowKind, labelled, tags_of
 from prizma.spec.patterns import patterns
 from prizma.spec.rule import REWARD
 from prizma.spec.state import State, fresh_state
@@ -43,7 +43,7 @@ Progress = Callable[[int], object]
 class Plan:
     config: Config
     state: State
-    stream: Stream  # of raw words
+    stream: Stream  # of raw words. Its training rows have tags for labels
     traffic: Traffic
     trace_row: int | None = None
 
@@ -61,6 +61,7 @@ class Plan:
         if config.modules > 1:
             stream = stream.map(lambda rows: with_dropouts(rows, patterns(config).input_modules, seed, _DISTURBED))
         words = stream.map(lambda rows: Rows(encode(config, scaling, rows.features), rows.labels))
+        words = replace(words, train=[Rows(rows, labelled(labels)) for rows, labels in words.train])
         if config.trace_decay:
             golden = GoldenCore(config, state)
             words = replace(words, train=[_ending_in_rewards(config, golden, rows, seed) for rows in words.train])
@@ -75,19 +76,19 @@ class Plan:
 
 def _ending_in_rewards(config: Config, golden: GoldenCore, rows: Rows, seed: int) -> Rows:
     """The last rows trade their labels for late rewards, which the golden model's answers earn."""
-    words, labels = rows.features.copy(), rows.labels.astype(np.int16)
-    first = round(len(labels) * (1 - _DISTURBED))
-    labels[first:] = rewarded_label(config)
-    golden.process(words[:first], labels[:first])
+    words, tags = rows.features.copy(), rows.labels.copy()
+    first = round(len(tags) * (1 - _DISTURBED))
+    tags[first:] = tags_of(RowKind.REWARDED, len(tags) - first)
+    golden.process(words[:first], tags[:first])
 
     def answer(late: int, reward: float) -> int:
         row = slice(first + late, first + late + 1)
         words[row, 0] |= reward_words(reward, 1) & (1 << REWARD.bits) - 1
-        return int(golden.process(words[row], labels[row])[0]["label"][0])
+        return int(golden.process(words[row], tags[row])[0]["label"][0])
 
-    lags = np.random.default_rng(seed).integers(config.update_delay, size=len(labels) - first) + 1
-    play_late_rewards(answer, rows.labels[first:], lags)
-    return Rows(words, labels)
+    lags = np.random.default_rng(seed).integers(config.update_delay, size=len(tags) - first) + 1
+    play_late_rewards(answer, rows.labels["label"][first:], lags)
+    return Rows(words, tags)
 
 
 @dataclass(frozen=True)
@@ -145,7 +146,7 @@ def _run_bench(plan: Plan, flavour: Flavour, folder: Path, progress: Progress, e
     with ThreadPoolExecutor(1) as background:
         program = background.submit(build, plan.config, flavour, edit)
         # On a first run Numba compiles the golden model, and it may as well do so during the build.
-        GoldenCore(plan.config, plan.state).process(plan.stream.train[0].features[:0], np.zeros(0, np.int16))
+        GoldenCore(plan.config, plan.state).process(*plan.stream.train[0].pick(slice(0)))
         running = background.submit(run_cocotb, program.result(), BFM, "prizma.sim.bench", folder)
         while not wait([running], timeout=0.1).done:
             with contextlib.suppress(FileNotFoundError, ValueError):  # It is not written yet, or only in part.

@@ -15,7 +15,7 @@ import numpy as np
 from prizma.golden_model.backend import GoldenCore
 from prizma.sim.jobs import Packed
 from prizma.spec.config import Config
-from prizma.spec.frames import Labels, RawRows, Results, Saturations
+from prizma.spec.frames import RawRows, Results, RowKind, Saturations, Tags
 from prizma.spec.layout import state_map
 from prizma.spec.registers import REGISTER_BITS
 from prizma.spec.state import State, regions
@@ -27,7 +27,7 @@ class Monitor:
     """Holds the log that the bench fills, at `address`. A change is a state address above the word written there."""
 
     def __init__(self, config: Config) -> None:
-        layout, self._no_label = state_map(config), config.classes
+        layout = state_map(config)
         placements = layout.placements()
         sizes = {name: math.prod(regions(config)[name].shape) for name in State._fields}
         starts = dict(zip(sizes, accumulate(sizes.values(), initial=0), strict=False))
@@ -43,13 +43,13 @@ class Monitor:
         self._log = np.array([0, 0, 0, self._words.ctypes.data], np.int64)  # a ChangeLog of `bfm.cpp`
         self.address = int(self._log.ctypes.data)
 
-    def expect(self, golden: GoldenCore, rows: RawRows, labels: Labels) -> tuple[Results, Saturations]:
+    def expect(self, golden: GoldenCore, rows: RawRows, tags: Tags) -> tuple[Results, Saturations]:
         """Run the rows in the golden model, note what each one changes, and start an empty log."""
         before, answers, changes = self._stored(golden), [], []
         self._words[self._addresses] = before & self._masks
         # Rows without a label change nothing, so they go along with the labelled row before them.
-        for start, end in pairwise([0, *np.flatnonzero(labels[1:] != self._no_label) + 1, len(rows)]):
-            answers.append(golden.process(rows[start:end], labels[start:end]))
+        for start, end in pairwise([0, *np.flatnonzero(tags["kind"][1:] != RowKind.UNLABELLED) + 1, len(rows)]):
+            answers.append(golden.process(rows[start:end], tags[start:end]))
             after = self._stored(golden)
             changed = np.flatnonzero(after != before)
             changes.append(self._addresses[changed] << REGISTER_BITS | after[changed] & self._masks[changed])

@@ -15,7 +15,7 @@ from prizma.golden_model.backend import GoldenCore
 from prizma.sim.monitor import Monitor
 from prizma.sim.transport import BfmCore, Stalled
 from prizma.spec.config import Config
-from prizma.spec.frames import RESULT, Labels, RawRows, Results, Saturations
+from prizma.spec.frames import RESULT, RawRows, Results, RowKind, Saturations, Tags, tags_of
 from prizma.spec.state import State
 
 _CYCLES_PER_BATCH = 1 << 17  # about a second of simulation
@@ -70,54 +70,54 @@ class Scoreboard:
         progress: Callable[[int], object] = int,
         trace_row: int | None = None,
     ) -> None:
-        self._config, self._core, self._golden = config, core, GoldenCore(config, state)
+        self._core, self._golden = core, GoldenCore(config, state)
         self._monitor, self._progress, self._trace_row = monitor, progress, trace_row
         if monitor:
             core.transport.change_log = monitor.address
         self._batch = max(256, _CYCLES_PER_BATCH * config.lanes // (config.experts * config.features))
         self.tally = Tally()
 
-    def partial_fit(self, X: RawRows, y: NDArray[Any], classes: Any = None) -> None:
+    def partial_fit(self, X: RawRows, y: Tags, classes: Any = None) -> None:
         before = self._core.transport.cycles
-        self.process(X, y.astype(np.int16))
+        self.process(X, y)
         self.tally.learned_rows += len(X)
         self.tally.learning_cycles += self._core.transport.cycles - before
         self.compare_state()
 
     def predict(self, X: RawRows) -> NDArray[Any]:
-        return self.process(X, np.full(len(X), self._config.classes, np.int16))["label"]
+        return self.process(X, tags_of(RowKind.UNLABELLED, len(X)))["label"]
 
-    def process(self, rows: RawRows, labels: Labels) -> Results:
+    def process(self, rows: RawRows, tags: Tags) -> Results:
         starts = range(0, len(rows), self._batch)
-        return np.concatenate([self._step(rows[at : at + self._batch], labels[at : at + self._batch]) for at in starts])
+        return np.concatenate([self._step(rows[at : at + self._batch], tags[at : at + self._batch]) for at in starts])
 
-    def _step(self, rows: RawRows, labels: Labels) -> Results:
+    def _step(self, rows: RawRows, tags: Tags) -> Results:
         first = self.tally.rows
         if self._trace_row is not None and self._trace_row < first + len(rows):
             row, end = self._trace_row - first, self._trace_row - first + _TRACE_MARGIN
             self._core.transport.trace_from = max(0, row - _TRACE_MARGIN)
-            self._run_core(rows[:end], labels[:end])
+            self._run_core(rows[:end], tags[:end])
             raise Traced
-        results, clipped = self._check_monitored(rows, labels) if self._monitor else self._check(rows, labels)
+        results, clipped = self._check_monitored(rows, tags) if self._monitor else self._check(rows, tags)
         self.tally.rows += len(rows)
         self.tally.saturations += sum(clipped)
         self.tally.state_changes += self._monitor.changes if self._monitor else 0
         self._progress(self.tally.rows)
         return results
 
-    def _run_core(self, rows: RawRows, labels: Labels) -> tuple[Results, Saturations]:
+    def _run_core(self, rows: RawRows, tags: Tags) -> tuple[Results, Saturations]:
         try:
-            return self._core.process(rows, labels)
+            return self._core.process(rows, tags)
         except Stalled as stall:
             raise Hang(self.tally.rows + min(stall.answered, len(rows) - 1), str(stall)) from None
 
-    def _check(self, rows: RawRows, labels: Labels) -> tuple[Results, Saturations]:
+    def _check(self, rows: RawRows, tags: Tags) -> tuple[Results, Saturations]:
         """Run one batch back to back in the core, and compare it with the model."""
         monitor, first, last = self._monitor, self.tally.rows, self.tally.rows + len(rows) - 1
         expected, expected_clipped = (
-            monitor.expect(self._golden, rows, labels) if monitor else self._golden.process(rows, labels)
+            monitor.expect(self._golden, rows, tags) if monitor else self._golden.process(rows, tags)
         )
-        actual, clipped = self._run_core(rows, labels)
+        actual, clipped = self._run_core(rows, tags)
         for row in np.flatnonzero(expected != actual)[:1]:
             for name in RESULT.names or ():
                 _compare(first + int(row), name, expected[name][row], actual[name][row])
@@ -127,21 +127,21 @@ class Scoreboard:
             _compare(last, f"the count of {name} saturations since row {first}", wanted, got)
         return actual, clipped
 
-    def _check_monitored(self, rows: RawRows, labels: Labels) -> tuple[Results, Saturations]:
+    def _check_monitored(self, rows: RawRows, tags: Tags) -> tuple[Results, Saturations]:
         """If the batch fails, replay it to find the shortest start of it that fails too. Its last row is at fault."""
-        start = self._golden.read_state().copy()
+        start = self._golden.read_state()
 
         def replay(count: int) -> Mismatch | None:
             self._golden.write_state(start)
             self._core.write_state(start)
             try:
-                self._check(rows[:count], labels[:count])
+                self._check(rows[:count], tags[:count])
             except Mismatch as mismatch:
                 return mismatch
             return None
 
         try:
-            return self._check(rows, labels)
+            return self._check(rows, tags)
         except Hang:
             raise  # A core in that condition can replay nothing.
         except Mismatch as mismatch:

@@ -7,7 +7,7 @@ from prizma.golden_model.core import process_row
 from prizma.golden_model.evaluation import evaluate
 from prizma.golden_model.machine import assemble
 from prizma.host.scaling import Scaling
-from prizma.spec.frames import RESULT, RowKind, Saturations, rewarded_label, with_context
+from prizma.spec.frames import RESULT, RowKind, Saturations, labelled, tags_of, with_context
 from prizma.spec.state import fresh_state
 
 HASTY = {"young_rows": 16, "probation_rows": 40, "mastery_rows": 150, "alarm_threshold": 4, "memory_shift": 5}
@@ -54,15 +54,15 @@ def eventful_rows(config, seed, count=4000):
     scaling = Scaling.calibrate(config, rows)
     extreme = random.random(len(rows)) < 0.01
     rows[extreme] = random.choice([-1e9, 1e9], rows[extreme].shape)
-    labels[random.random(len(rows)) < 0.1] = config.classes
-    labels[0] = config.classes
+    tags = labelled(labels, random.random(len(rows)) >= 0.1)
+    tags["kind"][0] = RowKind.UNLABELLED
     state = fresh_state(config, seed)
     scaling.install(config, state)
     missing = random.integers(256, size=len(rows)) * (random.random(len(rows)) < 0.15)
     rewards = np.where(np.arange(len(rows)) % 400 < 370, random.integers(-128, 128, len(rows)), 127)
     if config.trace_decay:
-        labels[1:][random.random(len(rows) - 1) < 0.5 + 0.5 * (rewards[1:] == 127)] = rewarded_label(config)
-    return state, with_context(config, scaling.encode(rows), missing, rewards), labels.astype(np.int16)
+        tags["kind"][1:][random.random(len(rows) - 1) < 0.5 + 0.5 * (rewards[1:] == 127)] = RowKind.REWARDED
+    return state, with_context(config, scaling.encode(rows), missing, rewards), tags
 
 
 def plain_machine(config, state):
@@ -70,13 +70,16 @@ def plain_machine(config, state):
     return assemble(config, state, np.int64)
 
 
-def process_plainly(machine, rows, labels):
+def process_plainly(machine, rows, tags):
     """As `GoldenCore.process`, by the definitions of the vector operations, and with no Numba."""
-    results, saturations, classes = np.zeros(len(rows), RESULT), Saturations(), machine.rule.classes
-    for words, label, result in zip(rows.astype(np.int64), labels.tolist(), results, strict=True):
-        kind = RowKind.LABELLED if label < classes else RowKind.REWARDED if label > classes else RowKind.UNLABELLED
-        saturations = saturations.plus(process_row(machine, words, kind, label, result))
+    results, saturations = np.zeros(len(rows), RESULT), Saturations()
+    for words, (kind, label), result in zip(rows.astype(np.int64), tags.tolist(), results, strict=True):
+        saturations = saturations.plus(process_row(machine, words, {"kind": kind, "label": label}, result))
     return results, saturations
+
+
+def unlabelled(rows):
+    return tags_of(RowKind.UNLABELLED, len(rows))
 
 
 def learn(stream, preset="paper", **changes):

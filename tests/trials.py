@@ -8,7 +8,7 @@ from support import eventful_rows
 
 from prizma.sim.jobs import Traffic
 from prizma.sim.scoreboard import Scoreboard
-from prizma.spec.frames import RAW, row_words
+from prizma.spec.frames import RAW, RowKind, labelled, row_words
 from prizma.spec.rule import ANNEAL_AGES, MAX_AGE, HeadAction, Role
 from prizma.spec.state import EXPERT_REGIONS, State, blank_state, regions
 
@@ -20,7 +20,7 @@ _ROWS_BETWEEN_COMPARISONS = 500
 class Trial(NamedTuple):
     state: State
     rows: np.ndarray
-    labels: np.ndarray
+    tags: np.ndarray
     traffic: Traffic = Traffic()
 
 
@@ -30,7 +30,7 @@ def eventful(config, seed, count=4000):
 
 def extreme(config, seed, count=1500):
     """Weights of any size or at their limits, and ages close to theirs."""
-    state, rows, labels = eventful_rows(config, seed, count)
+    state, rows, tags = eventful_rows(config, seed, count)
     random = np.random.default_rng(seed)
     for name in ("mean", "encoder", "decoder", "power", "precision", "hidden", "output", "feedback"):
         words, word = getattr(state, name), regions(config)[name].format
@@ -41,7 +41,7 @@ def extreme(config, seed, count=1500):
     )
     state.age[:], state.level[:] = MAX_AGE - 50, random.integers(10 << 16, 40 << 16, config.experts)
     state.head_age[:] = random.choice([*ANNEAL_AGES, MAX_AGE], state.head_age.shape) - 20
-    return Trial(state, rows, labels)
+    return Trial(state, rows, tags)
 
 
 def scrambled(config, seed, count=40):
@@ -63,18 +63,20 @@ def scrambled(config, seed, count=40):
     state.age[state.age == 0] = 1
     state.head_rival[:] += state.head_rival >= state.head_label
     state.role[:] = random.choice([role for role in Role if role != Role.UNUSED], config.experts)
-    rows, labels = any_size(RAW, (count, row_words(config))), random.integers(config.classes + 1 + traces, size=count)
+    rows, choices = any_size(RAW, (count, row_words(config))), random.integers(config.classes + 1 + traces, size=count)
+    tags = labelled(choices % config.classes, choices < config.classes)
+    tags["kind"][choices > config.classes] = RowKind.REWARDED
     typed = State(*(words.astype(kind.dtype) for words, kind in zip(state, blank_state(config), strict=True)))
-    return Trial(typed, rows.astype(np.int16), labels.astype(np.int16), [*TRAFFIC.values()][seed // 4 % len(TRAFFIC)])
+    return Trial(typed, rows.astype(np.int16), tags, [*TRAFFIC.values()][seed // 4 % len(TRAFFIC)])
 
 
 def twins(config, seed, count=300):
     """Experts that are all alike, with blank heads, so that bids and logits tie."""
-    state, rows, labels, traffic = extreme(config, seed, count)
+    state, rows, tags, traffic = extreme(config, seed, count)
     for name in EXPERT_REGIONS:
         getattr(state, name)[:] = getattr(state, name)[:1]
     state.role[:], state.output[:] = Role.CONSOLIDATED, 0
-    return Trial(state, rows, labels, traffic)
+    return Trial(state, rows, tags, traffic)
 
 
 @cache
@@ -89,7 +91,7 @@ def lockstep(config, trial, core):
     board = Scoreboard(config, trial.state, core)
     starts = range(0, len(trial.rows), _ROWS_BETWEEN_COMPARISONS)
     for part in (slice(start, start + _ROWS_BETWEEN_COMPARISONS) for start in starts):
-        board.process(trial.rows[part], trial.labels[part])
+        board.process(trial.rows[part], trial.tags[part])
         board.compare_state()
     assert board.tally.rows == len(trial.rows)
     assert board.tally.state_words == len(starts) * sum(words.size for words in trial.state)

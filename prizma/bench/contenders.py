@@ -18,6 +18,7 @@ from prizma.bench.workload import Cost, Workload, cost_of, measure
 from prizma.host.scaling import Scaling
 from prizma.learner.classifier import PrizmaClassifier
 from prizma.run.lda import StreamingLda
+from prizma.spec.frames import labelled
 from prizma.system.tools import run
 
 Trial = Callable[[int], Cost]
@@ -68,9 +69,13 @@ def mlp(work: Workload) -> dict[str, Trial]:
 
 def lda(work: Workload) -> dict[str, Trial]:
     model = StreamingLda(Scaling.calibrate(work.config, work.block.features), work.config.classes)
-    model.learn(*work.block)
+
+    def learn(features: Any, labels: Any) -> None:
+        model.learn(features, labelled(labels))
+
+    learn(*work.block)
     model.predict(work.block.features[:1])
-    return _in_process(work, model.learn, model.predict)
+    return _in_process(work, learn, model.predict)
 
 
 class Files:

@@ -38,7 +38,7 @@ def cycles_per_second(config: Config) -> dict[str, float]:
 
     with tempfile.TemporaryDirectory(prefix="prizma-") as name:
         folder, sample = Path(name), plan.stream.train[0].pick(slice(_STOCK_WORDS // config.features + 1))
-        np.save(folder / FRAMES, pack_frames(config, sample.features, sample.labels.astype(np.int16)))
+        np.save(folder / FRAMES, pack_frames(sample.features, sample.labels))
         run_cocotb(build_stock(config), DEFAULT_NAME, "prizma.bench.stock", folder)
         if not (folder / RATE).exists():
             raise SimulationError(f"the stock bench failed:\n{last_lines((folder / 'log.txt').read_text())}")

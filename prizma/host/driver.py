@@ -14,12 +14,15 @@ from prizma.spec.address_map import address_map
 from prizma.spec.config import Config
 from prizma.spec.frames import (
     RESULT,
+    TAG,
     Fault,
     Labels,
     RawRows,
     Results,
     Saturations,
+    Tags,
     answer_field,
+    labelled,
     pack_frames,
     word_value,
 )
@@ -60,10 +63,12 @@ class Driver:
                 "If another release built it, save its learning with that release, and build it again"
             )
 
-    def process(self, rows: RawRows, labels: Labels) -> tuple[Results, Saturations]:
+    def process(self, rows: RawRows, labels: Labels | Tags) -> tuple[Results, Saturations]:
+        """Plain class numbers will do for tags. As at the core's port, one past the last asks only for an answer."""
+        tags = labels.view(TAG) if labels.dtype == TAG else labelled(labels, np.less(labels, self.config.classes))
         with self._lock:
             before = self._tally()
-            answers = self.transport.exchange(pack_frames(self.config, rows, labels))
+            answers = self.transport.exchange(pack_frames(rows, tags))
             after = self._tally()
         faults = answer_field(answers, "fault")
         for row in np.flatnonzero(faults)[:1]:

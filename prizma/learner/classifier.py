@@ -21,10 +21,10 @@ from prizma.errors import ConfigError, DataError
 from prizma.golden_model import pool
 from prizma.host.encoding import reward_words
 from prizma.host.scaling import Scaling
-from prizma.learner.labels import checked_labels, class_table, numbered, with_newcomers
+from prizma.learner.labels import checked_labels, class_table, tagged, with_newcomers
 from prizma.learner.model import Model
 from prizma.spec.config import Config
-from prizma.spec.frames import Results, Saturations, rewarded_label
+from prizma.spec.frames import Results, RowKind, Saturations, tags_of
 from prizma.spec.rule import OCTAVE
 from prizma.spec.state import State, state_bits
 
@@ -105,7 +105,7 @@ class PrizmaClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 self._start(X, np.full(len(rows), None), classes)
         model = self._fitted
         model.classes = self._known_classes(classes)
-        results = model.learn(rows, np.full(len(rows), rewarded_label(model.config), np.int16), words)
+        results = model.learn(rows, tags_of(RowKind.REWARDED, len(rows)), words)
         return model.classes.take(model.named(results))
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
@@ -293,7 +293,7 @@ class PrizmaClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self.scaling_ = Scaling.calibrate(config, rows)
         elif self._calibrated != config.scaling:
             raise ConfigError("the config's scaling has changed since calibrate(): calibrate again")
-        class_numbers, _ = numbered(labels, table, len(table), config.classes)
+        tags, _ = tagged(labels, table, len(table))
         seed = self.random_state
         if not isinstance(seed, numbers.Integral):
             seed = check_random_state(seed).randint(1 << 31)
@@ -302,7 +302,7 @@ class PrizmaClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         # A board cannot be rolled back, so it is opened only after every check.
         refit = self.__sklearn_is_fitted__() and self._fitted.backend == self.backend
         self._model = Model(start, self.backend, overwrite=refit)
-        self._model.learn(rows, class_numbers)
+        self._model.learn(rows, tags)
 
     def _known_classes(self, classes: ArrayLike | None) -> NDArray[Any]:
         """Those so far, and any that `classes` adds."""
@@ -316,7 +316,6 @@ class PrizmaClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _learn(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None) -> Results:
         model, table, rows = self._fitted, self._known_classes(classes), self._checked_rows(X)
-        room = model.config.classes
-        limit = room if classes is None else len(table)
-        class_numbers, model.classes = numbered(checked_labels(y, len(rows)), table, limit, room)
-        return model.learn(rows, class_numbers)
+        room = model.config.classes if classes is None else len(table)
+        tags, model.classes = tagged(checked_labels(y, len(rows)), table, room)
+        return model.learn(rows, tags)

@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from prizma.errors import DataError
-from prizma.spec.frames import Labels
+from prizma.spec.frames import RowKind, Tags, labelled, tags_of
 
 
 def given(y: ArrayLike | None) -> ArrayLike:
@@ -63,8 +63,8 @@ def with_newcomers(classes: NDArray[Any], labels: NDArray[Any], room: int) -> ND
     return np.concatenate([classes, strangers])
 
 
-def numbered(labels: NDArray[Any], classes: NDArray[Any], room: int, unlabelled: int) -> tuple[Labels, NDArray[Any]]:
-    """Each label's class number, and the classes, which grow up to `room` to take labels that are new."""
+def tagged(labels: NDArray[Any], classes: NDArray[Any], room: int) -> tuple[Tags, NDArray[Any]]:
+    """Each row's tag, and the classes, which grow up to `room` to take labels that are new."""
     where, present = _present(labels)
     order = classes.argsort()
     found = order.take(classes.searchsorted(present, sorter=order), mode="clip")
@@ -73,7 +73,7 @@ def numbered(labels: NDArray[Any], classes: NDArray[Any], room: int, unlabelled:
         number = {name: at for at, name in enumerate(classes.tolist())}
         found = np.array([number[label] for label in present.tolist()], np.intp)
     if len(present) == len(labels):
-        return found.astype(np.int16), classes
-    numbers = np.full(len(labels), unlabelled, np.int16)
-    numbers[where] = found
-    return numbers, classes
+        return labelled(found), classes
+    tags = tags_of(RowKind.UNLABELLED, len(labels))
+    tags[where] = labelled(found)
+    return tags, classes

@@ -16,7 +16,7 @@ from prizma.host.encoding import encode
 from prizma.host.scaling import Floats
 from prizma.learner.confidence import probabilities
 from prizma.spec.config import Config
-from prizma.spec.frames import Labels, RawRows, Results
+from prizma.spec.frames import Labels, RawRows, Results, RowKind, Tags, tags_of
 from prizma.spec.settings import read_settings, setting_words
 from prizma.spec.state import State
 
@@ -25,7 +25,7 @@ _DRAWS = 8  # of the noise, over which probabilities are averaged
 
 
 class Model:
-    """Its callers check the rows, and give labels as class numbers, with `config.classes` for none."""
+    """Its callers check the rows, and label them with the core's class numbers."""
 
     _placed: NDArray[Any] | None = None  # the classes that `sorted_places` last sorted
 
@@ -55,15 +55,15 @@ class Model:
             self._core = open_backend(backend, self.checkpoint(), overwrite)
             self.backend = backend
 
-    def learn(self, rows: NDArray[Any], labels: Labels, rewards: NDArray[Any] | None = None) -> Results:
-        """Answer each row, and then learn it if it has a label. `rewards` are words, for `rewarded_label` rows."""
+    def learn(self, rows: NDArray[Any], tags: Tags, rewards: NDArray[Any] | None = None) -> Results:
+        """Answer each row, and then learn from it as its tag says. `rewards` are words, for rewarded rows."""
         if len(self.classes) != self._classes_claimed and hasattr(self._core, "claim"):
             self._core.claim(self.checkpoint().fingerprints.own)  # A board's fingerprint covers the class names.
             self._classes_claimed = len(self.classes)
         answers = []
         for part in self._parts(rows):
             words = self._words(rows[part], 0 if rewards is None else rewards[part])
-            results, saturations = self._core.process(words, labels[part])
+            results, saturations = self._core.process(words, tags[part])
             if any(saturations):
                 self.saturations = self.saturations.plus(saturations)
             self.pool_full = self.pool_full or bool(np.count_nonzero(results["full"]))
@@ -71,7 +71,7 @@ class Model:
         return _joined(answers)
 
     def answer(self, rows: NDArray[Any]) -> Results:
-        unlabelled = np.full(len(rows), self.config.classes, np.int16)
+        unlabelled = tags_of(RowKind.UNLABELLED, len(rows))
         parts = self._parts(rows)
         return _joined([self._core.process(self._words(rows[part]), unlabelled[part])[0] for part in parts])
 
@@ -112,7 +112,7 @@ class Model:
         return [slice(start, start + size) for start in range(0, len(rows), size)]
 
     def state(self) -> State:
-        return self._core.read_state().copy()
+        return self._core.read_state()
 
     def experts_in_use(self) -> int:
         return len(pool.in_use(self._core.read_region("role")))

@@ -15,7 +15,7 @@ from prizma.recordings.gather import MAX_DOMAINS, Recordings
 from prizma.recordings.names import NONE
 from prizma.recordings.spool import Coded
 from prizma.run.lda import StreamingLda
-from prizma.spec.frames import Labels, Results
+from prizma.spec.frames import Labels, Results, labelled
 
 Listener = Callable[[Coded, Results], None]
 _EVERY_GROUP = range(NONE, MAX_DOMAINS)  # with the rows that are in none
@@ -47,7 +47,7 @@ class Trial:
         self._recordings, self._model, self._baseline = recordings, model, baseline
         # Both ways between the labels' codes and the core's class numbers.
         self._codes = recordings.classes()[1]
-        self._numbers = np.full(len(recordings.labels.seen) + 1, model.config.classes, np.int16)
+        self._numbers = np.zeros(len(recordings.labels.seen) + 1, np.int16)
         self._numbers[self._codes] = np.arange(len(self._codes))
         scored = recordings.test if recordings.test.rows else recordings.train
         has_domains = bool(recordings.domains.seen) and any((block.domains != NONE).any() for block in scored)
@@ -75,8 +75,8 @@ class Trial:
         """After how many training rows each group ends, and the group, for all but the last to end."""
         ends, start = np.zeros(MAX_DOMAINS + 1, np.intp), 0
         for block in self._recordings.train:
-            labelled = np.flatnonzero(block.labels != NONE)
-            np.maximum.at(ends, self.groups(block)[labelled], start + labelled + 1)
+            taught = np.flatnonzero(block.labels != NONE)
+            np.maximum.at(ends, self.groups(block)[taught], start + taught + 1)
             start += len(block.labels)
         return sorted((int(end), group) for group, end in enumerate(ends[:NONE]) if 0 < end < ends.max())
 
@@ -112,16 +112,16 @@ class Trial:
         return scores
 
     def _learn(self, block: Coded) -> None:
-        labels, baseline = self._numbers[block.labels], self._baseline
-        results = self._model.learn(block.features, labels)
+        tags, baseline = labelled(self._numbers[block.labels], block.labels != NONE), self._baseline
+        results = self._model.learn(block.features, tags)
         _tell(self.on_learned, block, results)
         self.learned_rows += int(np.count_nonzero(block.labels != NONE))
         if not self._recordings.test.rows:
-            answers = [baseline.answer_and_learn(block.features, labels)] if baseline else []
+            answers = [baseline.answer_and_learn(block.features, tags)] if baseline else []
             self._count(block, [self._model.named(results), *answers])
             _tell(self.on_scored, block, results)
         elif baseline:
-            baseline.learn(block.features, labels)
+            baseline.learn(block.features, tags)
 
     def _test(self, due: Sequence[int]) -> dict[int, list[float]]:
         self._tally[:], is_final = 0, due is _EVERY_GROUP
@@ -135,8 +135,8 @@ class Trial:
         return self._accuracies()
 
     def _count(self, block: Coded, answers: list[Labels]) -> None:
-        labelled, size = block.labels != NONE, self._tally.shape[1]
-        counted = [labelled, *(labelled & (self._codes[numbers] == block.labels) for numbers in answers)]
+        scored, size = block.labels != NONE, self._tally.shape[1]
+        counted = [scored, *(scored & (self._codes[numbers] == block.labels) for numbers in answers)]
         self._tally += [np.bincount(self.groups(block) % size, each, size) for each in counted]
 
     def _accuracies(self) -> dict[int, list[float]]:

@@ -16,9 +16,11 @@ from prizma.spec.state import SURPRISE, State, Words
 RAW = Format(RAW_BITS)
 
 RawRows = NDArray[np.int16]  # rows x `row_words`
-Labels = NDArray[np.int16]  # a label of `classes` or more marks a row as unlabelled, unless it is `rewarded_label`
+Labels = NDArray[np.int16]  # the core's class numbers
+Tags = NDArray[np.void]
 Results = NDArray[np.void]
 
+TAG = np.dtype([("kind", "i2"), ("label", "i2")])  # what comes with a row. Only a labelled row's label counts
 RESULT = np.dtype([("label", "i2"), ("expert", "i2"), ("surprise", "i2"), ("novel", "u1"), ("full", "u1")])
 
 
@@ -30,8 +32,21 @@ class RowKind(IntEnum):
     REWARDED = 2  # lets the rewards of later rows judge its answer. Only with eligibility traces
 
 
+def tags_of(kind: RowKind, rows: int) -> Tags:
+    tags = np.zeros(rows, TAG)
+    tags["kind"] = kind
+    return tags
+
+
+def labelled(labels: Any, where: Any = True) -> Tags:
+    """Tags that teach these class numbers. A row that `where` leaves out is unlabelled."""
+    tags = np.empty(len(labels), TAG)
+    tags["kind"], tags["label"] = where * RowKind.LABELLED.value, labels
+    return tags
+
+
 def rewarded_label(config: Config) -> int:
-    """In a core with traces, this marks a row whose answer the rewards of later rows will judge."""
+    """The bare core's port has no wires for a row's kind. It takes this for a rewarded row, and `classes` for none."""
     return config.classes + 1
 
 
@@ -70,7 +85,7 @@ def result_fields(config: Config) -> dict[str, Format]:
 
 
 NO_LABEL = 0xFFFF  # in the first word of a frame
-REWARDED = 0xFFFE  # likewise, for `rewarded_label`
+REWARDED = 0xFFFE  # likewise, for a rewarded row
 
 
 class Fault(IntEnum):
@@ -101,12 +116,11 @@ ANSWER = {
 }
 
 
-def pack_frames(config: Config, rows: RawRows, labels: Labels) -> NDArray[np.uint16]:
-    """A frame for each row: its label, and then its words."""
-    frames = np.empty((len(rows), row_words(config) + 1), np.uint16)
-    frames[:, 0], frames[:, 1:] = np.where(labels < config.classes, labels.astype(np.uint16), NO_LABEL), rows
-    if config.trace_decay:
-        frames[labels == rewarded_label(config), 0] = REWARDED
+def pack_frames(rows: RawRows, tags: Tags) -> NDArray[np.uint16]:
+    """A frame for each row: one word for its kind or label, and then its own words."""
+    frames = np.empty((len(rows), rows.shape[1] + 1), np.uint16)
+    frames[:, 0], frames[:, 1:] = tags["label"], rows
+    frames[tags["kind"] == RowKind.UNLABELLED, 0], frames[tags["kind"] == RowKind.REWARDED, 0] = NO_LABEL, REWARDED
     return frames
 
 
@@ -133,11 +147,11 @@ class Saturations(NamedTuple):
 class Backend(Protocol):
     """A learner: the golden model or a core."""
 
-    def process(self, rows: RawRows, labels: Labels) -> tuple[Results, Saturations]:
-        """Answer each row, and then learn from it if it has a label."""
+    def process(self, rows: RawRows, tags: Tags) -> tuple[Results, Saturations]:
+        """Answer each row, and then learn from it as its tag says."""
 
     def read_state(self) -> State:
-        """The state as it is now. Do not change it except to pass it to `write_state`."""
+        """A copy of the state as it is now."""
 
     def read_region(self, name: str) -> Words:
         """One field of the state."""

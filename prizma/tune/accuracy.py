@@ -11,6 +11,7 @@ from prizma.checkpoint import Checkpoint
 from prizma.host.scaling import Floats
 from prizma.learner.model import Model
 from prizma.spec.config import Config
+from prizma.spec.frames import labelled
 from prizma.tune.folds import SEALED, Rows
 
 MOST_REPEATS = 3
@@ -49,7 +50,7 @@ def _marks(rows: Rows, config: Config, seed: int, folds: list[int]) -> Floats:
     for turn, fold in enumerate(folds):
         model, held = fresh_model(config, rows, seed + turn), rows.folds == fold
         learned = ~held & (rows.folds != SEALED)
-        model.learn(rows.features[learned], rows.labels[learned])
+        model.learn(rows.features[learned], labelled(rows.labels[learned]))
         right[held] += model.named(model.answer(rows.features[held])) == rows.labels[held]
         asked[held] += 1
     return np.asarray(right[asked > 0] / asked[asked > 0])

@@ -24,7 +24,7 @@ from prizma.golden_model.recogniser.centring import centre
 from prizma.golden_model.recogniser.error_neurons import explain, infer
 from prizma.host.scaling import spread_over
 from prizma.spec.config import Config
-from prizma.spec.frames import Saturations
+from prizma.spec.frames import Saturations, labelled
 from prizma.spec.patterns import patterns
 from prizma.spec.rule import FLAT_SLOPE, HeadAction, Role, derive
 from prizma.spec.state import State, Words, regions
@@ -109,12 +109,12 @@ def _formats(config: Config) -> dict[str, Format]:
 def survey(config: Config, rows: Rows, seed: int) -> Survey:
     model, delay, done = fresh_model(config, rows, seed), config.update_delay, 0
     signals = {name: Signal(name, word) for name, word in _formats(config).items()}
-    probes = delay + spread_over(len(rows.labels) - delay, _MOST_PROBES)
+    probes, tags = delay + spread_over(len(rows.labels) - delay, _MOST_PROBES), labelled(rows.labels)
     for at in probes.tolist():
         if at > done:
-            model.learn(rows.features[done:at], rows.labels[done:at])
+            model.learn(rows.features[done:at], tags[done:at])
         before, done = model.state(), at + 1
-        model.learn(rows.features[at:done], rows.labels[at:done])
+        model.learn(rows.features[at:done], tags[at:done])
         after = model.state()
         row = before.pending_row[after.cursor[0]]
         off_centre = _NEVER if config.lift_units else rows.features[at - delay] != model.scaling.centre
@@ -122,7 +122,7 @@ def survey(config: Config, rows: Rows, seed: int) -> Survey:
         for name, *sample in (*_recogniser(config, before, after), *_head(config, before, after)):
             signals[name].add(*sample)
     if done < len(rows.labels):
-        model.learn(rows.features[done:], rows.labels[done:])
+        model.learn(rows.features[done:], tags[done:])
     return Survey([signal for signal in signals.values() if signal.words], len(probes), model.saturations)
 
 

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from prizma import Config
 from prizma.golden_model.backend import GoldenCore
 from prizma.rtl.core import Core
+from prizma.spec.frames import labelled
 from prizma.spec.state import fresh_state
 
 CONFIG = Config.preset("paper", features=8, classes=3, experts=3, latents=2, hidden=4, lanes=2, head_lanes=2)
@@ -48,7 +49,7 @@ def simulate():
     rows = random.integers(-60, 60, (21, CONFIG.features), np.int16)
     labels = random.integers(CONFIG.classes, size=len(rows), dtype=np.int16)
     golden = GoldenCore(CONFIG, fresh_state(CONFIG))
-    golden.process(rows[:-1], labels[:-1])
+    golden.process(rows[:-1], labelled(labels[:-1]))
     core, levels = Core(CONFIG, state=golden.read_state()), []
     traces = watched(core)
 

@@ -22,7 +22,7 @@ from prizma.golden_model.backend import GoldenCore
 from prizma.host.encoding import encode
 from prizma.sim.transport import SimulatedCore
 from prizma.sim.verilator import find_verilator
-from prizma.spec.frames import NO_LABEL, RESULT, pack_frames
+from prizma.spec.frames import RESULT, labelled, pack_frames
 from prizma.spec.state import fresh_state
 from prizma.synth.yowasp import yowasp
 from prizma.system.tools import run
@@ -40,7 +40,7 @@ def export(folder, *options):
 def trained(tmp_path_factory):
     """A model, and its export."""
     folder, (_, rows, labels) = tmp_path_factory.mktemp("with space"), eventful_rows(BY_DOMAIN, 0, 600)
-    model = PrizmaClassifier(config=BY_DOMAIN).fit(rows / 7 + 1000, np.array(AWKWARD_NAMES)[labels % 3])
+    model = PrizmaClassifier(config=BY_DOMAIN).fit(rows / 7 + 1000, np.array(AWKWARD_NAMES)[labels["label"]])
     model.save(folder / "model.prizma")
     return model, export(folder, "--checkpoint", folder / "model.prizma", "--top", "Gesture")
 
@@ -81,7 +81,7 @@ def test_the_example_runs_in_icarus_from_the_checkpoint(trained):
     run(["iverilog", "-o", "example", "Gesture.v", "Gesture_example.v"], folder)
     lines = re.findall(r"^row \d+: (.*) fault 0$", run(["vvp", "example"], folder), re.MULTILINE)
     signs = (np.arange(16)[:, None] + np.arange(BY_DOMAIN.features)) % 2 * 2 - 1
-    rows, labels = (signs << BY_DOMAIN.input_fraction).astype(np.int16), np.array([0, 1] * 7 + [3, 3], np.int16)
+    rows, labels = (signs << BY_DOMAIN.input_fraction).astype(np.int16), labelled([0, 1] * 8, np.arange(16) < 14)
     expected, _ = GoldenCore(BY_DOMAIN, model.state_).process(rows, labels)
     assert lines == [" ".join(f"{name} {each[name]}" for name in RESULT.names) for each in expected]
 
@@ -178,12 +178,12 @@ def test_the_c_driver_sends_rewards_and_missing_modules(tmp_path):
     core, golden = SimulatedCore(EVERY_MECHANISM, state), GoldenCore(EVERY_MECHANISM, state)
     driver, answer = CDriver(library, core), np.zeros(6, np.int32)
     assert driver.check() == 0
-    sent = pack_frames(EVERY_MECHANISM, rows, labels)[:, 0]
+    sent = pack_frames(rows, labels)[:, 0]
     for row, label, expected in zip(rows, sent, golden.process(rows, labels)[0], strict=True):
         reward, missing = row[:1].view(np.int8).tolist()
         assert driver.process(row[1:], label, library.context(missing & 0xFF, reward), answer) == 0
         assert answer.tolist() == [*expected.tolist(), 0]
-    erased = golden.read_state().copy()
+    erased = golden.read_state()
     pool.erase(EVERY_MECHANISM, erased, 0)
     assert driver.erase(0) == 0
     assert same_state(erased, core.read_state())
@@ -201,16 +201,16 @@ def test_the_c_driver_learns_and_changes_experts_as_python_does(library):
 
     def learn(part):
         for row, label, expected in zip(
-            rows[part], labels[part], golden.process(rows[part], labels[part])[0], strict=True
+            rows[part], pack_frames(rows, labels)[part, 0], golden.process(rows[part], labels[part])[0], strict=True
         ):
-            assert driver.process(row, label if label < 3 else NO_LABEL, answer) == 0
+            assert driver.process(row, label, answer) == 0
             assert answer.tolist() == [*expected.tolist(), 0]
 
     learn(slice(0, 2))
     assert driver.freeze(0) == 6  # too soon
     for step, name in enumerate(["freeze", "release", "erase"]):
         learn(slice(2 + 200 * step, 202 + 200 * step))
-        changed = golden.read_state().copy()
+        changed = golden.read_state()
         expert = int(np.flatnonzero(changed.role > 2)[0])
         getattr(pool, name)(BY_DOMAIN, changed, expert)
         golden.write_state(changed)

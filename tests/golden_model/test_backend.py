@@ -27,9 +27,9 @@ CONFIGS = {
 @pytest.mark.parametrize("config", CONFIGS.values(), ids=CONFIGS)
 def test_compiling_changes_no_bit(config):
     trials = [eventful(config, 0, 200), extreme(config, 0, 100), extreme(config, 1, 100)]
-    for state, rows, labels, _ in [*trials, *(scrambled(config, seed, 10) for seed in range(8))]:
+    for state, rows, tags, _ in [*trials, *(scrambled(config, seed, 10) for seed in range(8))]:
         core, machine = GoldenCore(config, state), plain_machine(config, state)
-        (results, saturations), expected = core.process(rows, labels), process_plainly(machine, rows, labels)
+        (results, saturations), expected = core.process(rows, tags), process_plainly(machine, rows, tags)
         assert np.array_equal(results, expected[0])
         assert saturations == expected[1]
         assert same_state(core.read_state(), stored_state(config, machine))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import BY_DOMAIN, EVERY_MECHANISM, eventful_rows, learn, same_state
+from support import BY_DOMAIN, EVERY_MECHANISM, eventful_rows, learn, same_state, unlabelled
 
 from prizma import Config, PrizmaClassifier
 from prizma.errors import ConfigError, DataError
@@ -87,7 +87,7 @@ def test_the_gate_samples_the_softmax_of_the_bids():
     config = Config(features=4, classes=2, experts=2, latents=1, gate_temperature=0.5)
     state, rows, _ = eventful_rows(config, 0, 20000)
     state.role[:], state.level[:] = Role.FROZEN, [0, 2 * OCTAVE << 8]
-    winners = GoldenCore(config, state).process(rows, np.full(len(rows), 2, np.int16))[0]["expert"]
+    winners = GoldenCore(config, state).process(rows, unlabelled(rows))[0]["expert"]
     lead = 2 / 4  # octaves: a quarter of the difference in surprise
     assert winners.mean() == pytest.approx(1 / (1 + np.exp(-lead / config.gate_temperature)), abs=0.015)
 
@@ -99,7 +99,7 @@ def test_noise_has_its_size_and_annealing_halves_it_at_each_step():
         cooled = config.replace(langevin_schedule=schedule)
         state, rows, _ = eventful_rows(cooled, 0, 100)
         state.role[:], state.gain[:], state.offset[:] = Role.FROZEN, 0, 0
-        energies.append(GoldenCore(cooled, state).process(rows, np.full(len(rows), 2, np.int16))[0]["surprise"].mean())
+        energies.append(GoldenCore(cooled, state).process(rows, unlabelled(rows))[0]["surprise"].mean())
     expected = np.log2(64 * (np.array([1, 1 / 4]) * 2**config.input_fraction) ** 2)
     assert np.array(energies) / OCTAVE == pytest.approx(expected, abs=0.02)
 

@@ -18,7 +18,7 @@ from prizma.errors import LinkError
 from prizma.golden_model.backend import GoldenCore
 from prizma.host.driver import Driver
 from prizma.spec.address_map import address_map
-from prizma.spec.frames import NO_LABEL, RAW, RESULT, Fault, answer_field, pack_frames
+from prizma.spec.frames import NO_LABEL, RAW, RESULT, Fault, RowKind, answer_field, pack_frames
 from prizma.spec.registers import COUNTERS, IDENTITY, REGISTER_BITS, flag_mask, register_address
 from prizma.spec.state import COUNTER, SET_BY_HOST, State, fresh_state
 
@@ -82,8 +82,8 @@ class Rig:
         rig.bus = Wishbone(top) if hasattr(top, "wb_cyc") else AxiLite(top)
         await ClockCycles(top.aclk, 2)
         top.aresetn.value = 1
-        state, rig.rows, rig.labels = eventful_rows(CONFIG, seed, max(rows, 600))
-        rig.frames, rig.golden = pack_frames(CONFIG, rig.rows, rig.labels).tolist(), GoldenCore(CONFIG, state)
+        state, rig.rows, rig.tags = eventful_rows(CONFIG, seed, max(rows, 600))
+        rig.frames, rig.golden = pack_frames(rig.rows, rig.tags).tolist(), GoldenCore(CONFIG, state)
         rig.driver = await bridge(Driver)(CONFIG, rig)
         await bridge(rig.driver.write_state)(state)
         return rig
@@ -110,7 +110,7 @@ class Rig:
         return np.array(frames, np.int64).reshape(-1)
 
     def check(self, answers, part):
-        expected, self.clipped = self.golden.process(self.rows[part], self.labels[part])
+        expected, self.clipped = self.golden.process(self.rows[part], self.tags[part])
         assert not answer_field(answers, "fault").any()
         for name in RESULT.names:
             assert (answer_field(answers, name) == expected[name]).all(), name
@@ -149,7 +149,7 @@ async def counters_carry_through_every_bit_and_stop_at_their_limit(top):
     rig = await Rig.start(top)
     part = slice(0, CONFIG.young_rows)  # so few that each class recruits just once
     rig.rows[part][CONFIG.young_rows // 2 :] = RAW.highest, RAW.lowest, RAW.highest
-    rig.frames = pack_frames(CONFIG, rig.rows, rig.labels).tolist()
+    rig.frames = pack_frames(rig.rows, rig.tags).tolist()
     for start in (0, 0x55555555, 0xAAAAAAAA, COUNTER.highest >> 1, COUNTER.highest - 1):
         await rig.forget()
         await ClockCycles(top.aclk, 20)
@@ -187,7 +187,7 @@ async def status_and_interrupts_follow_the_core(top):
     assert seen >= {("novel", "novel"), ("full", "full"), ("bad_frame", "novel"), ("bad_frame", "full")}
 
     await bridge(setattr)(rig.driver, "learning", False)
-    rig.labels[:], rig.sink.pause = CONFIG.classes, True
+    rig.tags["kind"], rig.sink.pause = RowKind.UNLABELLED, True
     waiting = cocotb.start_soon(rig.learn(slice(300, 302)))
     await ClockCycles(top.aclk, 400)
     assert await rig.register("status") == 0
@@ -289,7 +289,7 @@ async def a_reset_on_any_cycle_keeps_every_whole_frame(top):
         rig.source.clear()
         rig.sink.clear()
         top.aresetn.value, rig.sink.pause = 1, False
-        rig.golden.process(rig.rows[row : row + whole], rig.labels[row : row + whole])
+        rig.golden.process(rig.rows[row : row + whole], rig.tags[row : row + whole])
         await rig.learn(slice(row + 3, row + 4))
         row += 4
         if cycles % 10 == 0:
@@ -347,9 +347,9 @@ async def an_abandoned_cycle_gets_no_acknowledgement(top):
 @bench
 async def a_write_keeps_its_word_however_long_it_waits(top):
     rig = await Rig.start(top)
-    rig.labels[:] = CONFIG.classes  # so that the generator stays as it is written
+    rig.tags["kind"] = RowKind.UNLABELLED  # so that the generator stays as it is written
     generator = address_map(CONFIG).placements["generator"].addresses.tolist()
-    for row, frame in enumerate(pack_frames(CONFIG, rig.rows, rig.labels)[:24].tolist()):
+    for row, frame in enumerate(pack_frames(rig.rows, rig.tags)[:24].tolist()):
         rig.send([frame])
         await ClockCycles(top.aclk, 10 + row)
         word = random.getrandbits(REGISTER_BITS)

@@ -11,6 +11,7 @@ from prizma.golden_model.backend import GoldenCore
 from prizma.rtl.core import Core
 from prizma.rtl.timing import answer_times
 from prizma.sim.transport import SimulatedCore
+from prizma.spec.frames import labelled
 from prizma.spec.rule import Role
 from prizma.spec.state import regions
 
@@ -70,11 +71,11 @@ def test_ties_break_alike(config):
 def test_those_rows_take_experts_through_their_whole_lives():
     changes, reawakened, full = set(), False, False
     for seed in TRAFFIC:
-        state, rows, labels = eventful_rows(BY_DOMAIN, seed)
+        state, rows, tags = eventful_rows(BY_DOMAIN, seed)
         core = GoldenCore(BY_DOMAIN, state)
         for row in range(len(rows)):
-            full |= core.process(rows[row : row + 1], labels[row : row + 1])[0]["full"].any()
-            before, state = state, core.read_state().copy()
+            full |= core.process(rows[row : row + 1], tags[row : row + 1])[0]["full"].any()
+            before, state = state, core.read_state()
             changes |= {(Role(old).name, Role(new).name) for old, new in zip(before.role, state.role, strict=True)}
             reawakened |= ((state.head_age < before.head_age) & (state.age > 1)).any()
     assert full
@@ -96,7 +97,7 @@ def test_the_timing_model_is_cycle_exact(config, count):
     state, rows, _ = eventful_rows(config, 0, 1000)
     state.role[:] = Role.FROZEN  # so that no head is reset, which takes longer than an update
     core = SimulatedCore(config, state)
-    core.process(rows[:count], np.zeros(count, np.int16))
+    core.process(rows[:count], labelled([0] * count))
     # The BFM spends one cycle on fetching the first word, and counts the last result's own.
     assert core.transport.cycles == answer_times(Core(config), count)[-1] + 2
 

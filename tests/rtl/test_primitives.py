@@ -23,7 +23,7 @@ def signed_block(left, right, product):
 
 def test_banks_split_multipliers_and_one_in_logic():
     config = BUS_CONFIGS["small"].replace(features=11, lanes=2)
-    state, rows, labels = eventful_rows(config, 0, 1000)
+    state, rows, tags = eventful_rows(config, 0, 1000)
     offered = Primitives(12, signed_block, 1000, (BlockShape(8, 9, 2),))
     needed = Core(config, offered).parts.multiplier_blocks
     core = Core(config, replace(offered, multiplier_blocks=needed - 1))
@@ -32,5 +32,5 @@ def test_banks_split_multipliers_and_one_in_logic():
 
     simulated = SimulatedCore(config, state, edit=lambda _: to_verilog(Top(core), DEFAULT_NAME))
     board = Scoreboard(config, state, simulated)
-    board.process(rows, labels)
+    board.process(rows, tags)
     board.compare_state()

@@ -7,7 +7,7 @@ import numpy as np
 from cocotb.clock import Clock
 from cocotb.triggers import ClockCycles, with_timeout
 from cocotbext.uart import UartSink, UartSource
-from support import BUS_CONFIGS, UART_DIVISOR, eventful_rows
+from support import BUS_CONFIGS, UART_DIVISOR, eventful_rows, unlabelled
 from trials import scrambled
 
 from prizma.golden_model.backend import GoldenCore
@@ -82,9 +82,9 @@ def assert_answers(reply, expected):
 async def a_corrupted_byte_anywhere_is_refused_and_a_repeat_is_not_learned_twice(top):
     line = Line(top, 0)
     await ClockCycles(top.aclk, 20)
-    _, rows, labels = eventful_rows(CONFIG, 0, 600)
+    _, rows, tags = eventful_rows(CONFIG, 0, 600)
     rows[::3, 0] = np.array([END, ESCAPE], np.uint8).view(">i2")[0]
-    frames, refusals = pack_frames(CONFIG, rows, labels).astype(">u2"), 0
+    frames, refusals = pack_frames(rows, tags).astype(">u2"), 0
     for row in range(48):
         packet = line.packet(Operation.FRAMES, frames[row].tobytes())
         place = 1 + row % (len(packet) - 2)
@@ -99,7 +99,7 @@ async def a_corrupted_byte_anywhere_is_refused_and_a_repeat_is_not_learned_twice
             refusals += len(said)
         reply = await line.ask(packet)
         assert row % 4 or [await line.ask(packet), await line.ask(packet)] == [reply, reply]
-        assert_answers(reply, GOLDEN.process(rows[row : row + 1], labels[row : row + 1])[0])
+        assert_answers(reply, GOLDEN.process(rows[row : row + 1], tags[row : row + 1])[0])
     assert await line.register("rows") == 48
     assert await line.register("bad_frames") == refusals >= 40
 
@@ -128,9 +128,9 @@ async def the_longest_packets_get_through(top):
     line, room = Line(top, 0), packets.buffer_bytes(CONFIG) - CHECKSUM_BYTES - 2
     count = room // ANSWER_BYTES
     rows = np.random.default_rng(0).integers(RAW.lowest, RAW.highest, (count, CONFIG.features), np.int16)
-    labels = np.full(count, CONFIG.classes, np.int16)
-    reply = await line.ask(line.packet(Operation.FRAMES, pack_frames(CONFIG, rows, labels).astype(">u2").tobytes()))
-    assert_answers(reply, GOLDEN.process(rows, labels)[0])
+    tags = unlabelled(rows)
+    reply = await line.ask(line.packet(Operation.FRAMES, pack_frames(rows, tags).astype(">u2").tobytes()))
+    assert_answers(reply, GOLDEN.process(rows, tags)[0])
 
 
 @bench
@@ -185,10 +185,10 @@ async def any_state_is_written_learned_from_and_read_back(top):
         return [(word & mask).to_bytes(4) for region, mask in stored for word in region.tolist()]
 
     for seed in range(3):
-        state, rows, labels, _ = scrambled(CONFIG, seed, 24)
+        state, rows, tags, _ = scrambled(CONFIG, seed, 24)
         GOLDEN.write_state(state)
         await line.ask(line.packet(Operation.WRITE, b"".join(map(bytes.__add__, words(state), addresses))))
-        reply = await line.ask(line.packet(Operation.FRAMES, pack_frames(CONFIG, rows, labels).astype(">u2").tobytes()))
-        assert_answers(reply, GOLDEN.process(rows, labels)[0])
+        reply = await line.ask(line.packet(Operation.FRAMES, pack_frames(rows, tags).astype(">u2").tobytes()))
+        assert_answers(reply, GOLDEN.process(rows, tags)[0])
         reply = await line.ask(line.packet(Operation.READ, b"".join(addresses)))
         assert reply[:-1] == b"".join(words(GOLDEN.read_state()))

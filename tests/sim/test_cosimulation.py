@@ -70,7 +70,7 @@ def first_with(plan, region, when):
     golden, row = GoldenCore(plan.config, plan.state), 0
     for phase in plan.stream.train:
         for words, label in zip(phase.features, phase.labels, strict=True):
-            golden.process(words[None], np.array([label], np.int16))
+            golden.process(words[None], np.array([label]))
             held = getattr(golden.read_state(), region)
             for place in np.argwhere(when(held))[:1].tolist():
                 return row, place, held[*place]

@@ -11,7 +11,7 @@ from prizma.sim.monitor import Monitor
 from prizma.spec.layout import state_map
 from prizma.spec.state import regions
 
-STATE, ROWS, LABELS = eventful_rows(BY_DOMAIN, 0, 100)
+STATE, ROWS, TAGS = eventful_rows(BY_DOMAIN, 0, 100)
 
 
 @pytest.fixture(scope="module")
@@ -19,8 +19,8 @@ def changes():
     """As (row, region, address, word), in order of row."""
     golden, found, placements = GoldenCore(BY_DOMAIN, STATE), [], state_map(BY_DOMAIN).placements()
     for row in range(len(ROWS)):
-        before = golden.read_state().copy()
-        golden.process(ROWS[row : row + 1], LABELS[row : row + 1])
+        before = golden.read_state()
+        golden.process(ROWS[row : row + 1], TAGS[row : row + 1])
         for name, (elements, addresses) in placements.items():
             old, new = (getattr(state, name).ravel()[elements].tolist() for state in (before, golden.read_state()))
             size = 1 << regions(BY_DOMAIN)[name].format.bits
@@ -32,7 +32,7 @@ def changes():
 
 def accepts(changes):
     monitor = Monitor(BY_DOMAIN)
-    monitor.expect(GoldenCore(BY_DOMAIN, STATE), ROWS, LABELS)
+    monitor.expect(GoldenCore(BY_DOMAIN, STATE), ROWS, TAGS)
     log = (ctypes.c_int64 * 3).from_address(monitor.address)
     log[0], logged = len(changes), (ctypes.c_int64 * log[1]).from_address(log[2])
     for index, (_, _, address, word) in enumerate(changes[: len(logged)]):

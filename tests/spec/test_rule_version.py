@@ -8,7 +8,7 @@ from support import BY_CLASS, BY_DOMAIN, EVERY_MECHANISM, RADIAL
 
 from prizma.golden_model.backend import GoldenCore
 from prizma.spec import address_map
-from prizma.spec.frames import rewarded_label, with_context
+from prizma.spec.frames import RowKind, labelled, with_context
 from prizma.spec.rule import RULE_VERSION
 from prizma.spec.state import fresh_state
 
@@ -28,11 +28,12 @@ def stream(config, count=6000):
     causes = random.randint(-8, 9, (count, 1)) * random.randint(-one // 16, one // 16, (7, config.features))[domains]
     rows = centres[domains, labels] + causes + random.randint(-one // 8, one // 8, (count, config.features))
     rows[::97] = random.randint(-32768, 32768, rows[::97].shape)
-    labels[5::11] = config.classes
+    tags = labelled(labels)
+    tags["kind"][5::11] = RowKind.UNLABELLED
     if config.trace_decay:
-        labels[count // 2 :: 2] = rewarded_label(config)
+        tags["kind"][count // 2 :: 2] = RowKind.REWARDED
     missing, rewards = random.randint(8, size=count) * (np.arange(count) % 7 == 0), random.randint(-128, 128, count)
-    return with_context(config, rows.astype(np.int16), missing, rewards), labels.astype(np.int16)
+    return with_context(config, rows.astype(np.int16), missing, rewards), tags
 
 
 def test_the_results_are_those_of_this_version():

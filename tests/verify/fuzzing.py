@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from prizma.spec.frames import NO_LABEL, REWARDED, Fault, rewarded_label, row_words
+from prizma.spec.frames import NO_LABEL, REWARDED, Fault, RowKind, row_words
 from prizma.spec.packets import END, ESCAPE, ESCAPED_END, ESCAPED_ESCAPE
 
 
@@ -50,13 +50,13 @@ def damaged(draw, content):
     return content
 
 
-def labels_of(config):
-    """Each word that may start a frame, and the golden model's label for it."""
-    rewarded = {REWARDED: rewarded_label(config)} if config.trace_decay else {}
-    return {label: label for label in range(config.classes)} | {NO_LABEL: config.classes} | rewarded
+def tags_by_word(config):
+    """Each word that may start a frame, and the kind and label that it stands for."""
+    others = {NO_LABEL: (RowKind.UNLABELLED, 0)} | ({REWARDED: (RowKind.REWARDED, 0)} if config.trace_decay else {})
+    return {label: (RowKind.LABELLED, label) for label in range(config.classes)} | others
 
 
 def fault_of(config, frame):
     if len(frame) != row_words(config) + 1:
         return Fault.SHORT if len(frame) <= row_words(config) else Fault.LONG
-    return Fault.NONE if frame[0] in labels_of(config) else Fault.LABEL
+    return Fault.NONE if frame[0] in tags_by_word(config) else Fault.LABEL

@@ -41,7 +41,7 @@ class Interpreter:
     def load(self, config, state):
         self.machine = plain_machine(config, state)
 
-    def process(self, rows, labels):
+    def process(self, rows, tags):
         limits = {choose.__name__: partial(self._limit, choose) for choose in (min, max)}
         with ExitStack() as patches:
             store = partial(self._store_saturated, vectors._store_saturated)
@@ -50,7 +50,7 @@ class Interpreter:
                 vars(module).update(limits)
                 for name in limits:
                     patches.callback(delattr, module, name)
-            return process_plainly(self.machine, rows, labels)
+            return process_plainly(self.machine, rows, tags)
 
     def unreached_lines(self):
         """Limits in the functions that a row can call, which no chain has passed through."""

@@ -104,21 +104,21 @@ def bad_frames(icarus, config):
     ids=["a head on AXI", "Wishbone", "one access at a time", "every mechanism"],
 )
 def test_no_x_reaches_an_output(config, bus, tmp_path):
-    state, rows, labels = eventful_rows(config, 0, 200)
+    state, rows, tags = eventful_rows(config, 0, 200)
     with simulated(config, bus, tmp_path, state) as (icarus, addresses):
         driver = Driver(config, icarus)
         driver.enable_interrupts("novel", "full", "bad_frame")
         board = Scoreboard(config, state, driver)
-        board.process(rows[:100], labels[:100])
+        board.process(rows[:100], tags[:100])
         bad_frames(icarus, config)
         stray_accesses(icarus, addresses)
         icarus.play(Step.BEAT, words=[0, 1], responses=0)
         icarus.play(Step.RESET, responses=0)
-        board.process(rows[100:], labels[100:])
+        board.process(rows[100:], tags[100:])
         board.compare_state()
 
         driver.forget()
-        Scoreboard(config, driver.read_state(), driver).process(rows[:10], labels[:10])
+        Scoreboard(config, driver.read_state(), driver).process(rows[:10], tags[:10])
 
 
 def test_a_memory_that_starts_undefined_is_seen(tmp_path):

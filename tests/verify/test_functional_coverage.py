@@ -13,7 +13,7 @@ from verify.interpreter import Interpreter, describe
 from prizma.golden_model.backend import GoldenCore
 from prizma.golden_model.machine import stored_state
 from prizma.sim.transport import SimulatedCore
-from prizma.spec.frames import RAW, Fault, answer_field, pack_frames
+from prizma.spec.frames import RAW, Fault, answer_field, labelled, pack_frames
 from prizma.spec.rule import Role
 
 pytestmark = pytest.mark.verify
@@ -107,8 +107,8 @@ def test_every_saturation_point_is_hit(figure):
 
 @pytest.mark.parametrize("fault", [fault for fault in Fault if fault != Fault.NONE], ids=lambda fault: fault.name)
 def test_every_kind_of_bad_frame_is_answered_and_teaches_nothing(fault):
-    state, rows, labels, _ = every_trial(BY_CLASS)[-1]
-    core, frames = SimulatedCore(BY_CLASS, state), pack_frames(BY_CLASS, rows[:20], np.zeros_like(labels[:20]))
+    state, rows, *_ = every_trial(BY_CLASS)[-1]
+    core, frames = SimulatedCore(BY_CLASS, state), pack_frames(rows[:20], labelled([0] * 20))
     bad = {Fault.SHORT: frames[:, :-1], Fault.LONG: np.hstack([frames, frames]), Fault.LABEL: frames | 0x100}[fault]
     assert (answer_field(core.transport.exchange(bad), "fault") == fault).all()
     assert core.counters()["bad_frames"] == len(bad)

@@ -10,7 +10,7 @@ from prizma.sim.board import SimulatedBoard
 from prizma.sim.jobs import Job
 from prizma.spec import packets
 from prizma.spec.address_map import address_map
-from prizma.spec.frames import ANSWER_BITS, RESULT, answer_field, pack_frames
+from prizma.spec.frames import ANSWER_BITS, RESULT, answer_field, labelled, pack_frames
 from prizma.spec.packets import ADDRESS_BYTES, CHECKSUM_BYTES, END, ITEM_BYTES, OPERATION_BITS, Operation
 from prizma.spec.registers import IDENTITY, REGISTER_BYTES, REGISTERS, Access, register_address
 from prizma.spec.state import fresh_state
@@ -50,8 +50,9 @@ def test_noise_and_damage_teach_nothing(fuzz):
         board, golden, refusals = Board(), GoldenCore(CONFIG, fresh_state(CONFIG)), 0
         for _ in range(5):
             words = data.draw(st.binary(min_size=2 * CONFIG.features, max_size=2 * CONFIG.features))
-            row, label = np.frombuffer(words, np.int16)[None].copy(), np.int16([data.draw(st.integers(0, 2))])
-            packet = board.packet(Operation.FRAMES, pack_frames(CONFIG, row, label).astype(">u2").tobytes())
+            row, number = np.frombuffer(words, np.int16)[None].copy(), data.draw(st.integers(0, 2))
+            label = labelled([number], number < CONFIG.classes)
+            packet = board.packet(Operation.FRAMES, pack_frames(row, label).astype(">u2").tobytes())
             # A lone END closes whatever is left open.
             said = board.send(data.draw(LINE_NOISE | damaged(packet))) + board.send(bytes([END]))
             (reply,) = board.send(packet)

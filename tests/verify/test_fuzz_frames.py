@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 from support import BY_DOMAIN, EVERY_MECHANISM, eventful_rows, same_state
-from verify.fuzzing import examples, fault_of, labels_of
+from verify.fuzzing import examples, fault_of, tags_by_word
 
 from prizma import Config
 from prizma.golden_model.backend import GoldenCore
 from prizma.sim.build import Flavour, build
 from prizma.sim.jobs import Field, Job
 from prizma.sim.transport import BfmCore, load_bfm, patience
-from prizma.spec.frames import NO_LABEL, RAW, RESULT, REWARDED, Fault, answer_field, row_words
+from prizma.spec.frames import NO_LABEL, RAW, RESULT, REWARDED, TAG, Fault, answer_field, row_words
 
 ONE_FEATURE = Config(features=1, classes=2, experts=2, latents=1, scaling="linear", update_delay=1)
 WORDS = st.sampled_from([0, 0x7FFF, 0x8000, NO_LABEL, REWARDED]) | st.integers(0, 0xFFFF)
@@ -50,7 +50,7 @@ def test_any_frames(fuzz, config):
         faults = np.array([fault_of(config, frame) for frame in frames])
         assert answer_field(job.received, "fault").tolist() == faults.tolist()
         padded = np.array([(frame + [0] * row_words(config))[: row_words(config) + 1] for frame in frames], np.uint16)
-        taught = np.int16([labels_of(config)[word] for word in np.where(faults == Fault.NONE, padded[:, 0], NO_LABEL)])
+        taught = np.array([tags_by_word(config)[word] for word in np.where(faults, NO_LABEL, padded[:, 0])], TAG)
         expected, _ = golden.process(padded[:, 1:].astype(np.int16), taught)
         for name in RESULT.names:
             assert (answer_field(job.received, name) == expected[name])[faults != Fault.SHORT].all(), name

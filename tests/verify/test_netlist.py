@@ -42,9 +42,9 @@ def cell_models(family):
 
 def learns_bit_for_bit(config, family, primitives, folder, rows=400):
     """It powers up in the middle of a stream, so the memories' first contents count too."""
-    state, features, labels = eventful_rows(config, 0, 2 * rows)
+    state, features, tags = eventful_rows(config, 0, 2 * rows)
     golden = GoldenCore(config, state)
-    golden.process(features[:rows], labels[:rows])
+    golden.process(features[:rows], tags[:rows])
     state = golden.read_state()
     core = Core(config, primitives, state)
     synthesise(Sources(to_rtlil(Top(core), TOP)), family, folder)
@@ -56,7 +56,7 @@ def learns_bit_for_bit(config, family, primitives, folder, rows=400):
     gates = BfmCore(config, fresh_state(config), load_bfm(build(config, Flavour.LIBRARY, lambda _: netlist)))
     board = Scoreboard(config, state, gates)
     board.compare_state()
-    board.process(features[rows:], labels[rows:])
+    board.process(features[rows:], tags[rows:])
     board.compare_state()
     cells = json.loads((folder / NETLIST).read_text())["modules"][TOP]["cells"].values()
     return core.parts, Counter(cell["type"] for cell in cells)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import BY_DOMAIN
+from support import BY_DOMAIN, unlabelled
 from trials import eventful, extreme
 
 from prizma import Config
@@ -39,13 +39,12 @@ MOST_DECAY = 0.01
 def encoded(config, domains, rows):
     stream = structured_permuted(features=config.features, classes=config.classes, domains=domains, rows=rows)
     plan = Plan.of(config, stream)
-    return plan.state, plan.stream.map(lambda part: part._replace(labels=part.labels.astype(np.int16)))
+    return plan.state, plan.stream
 
 
-def accuracies(config, core, stream):
+def accuracies(core, stream):
     tests = (test.pick(slice(10_000)) for test in stream.test)
-    unlabelled = ((rows, labels, np.full_like(labels, config.classes)) for rows, labels in tests)
-    return np.array([np.mean(core.process(rows, none)[0]["label"] == labels) for rows, labels, none in unlabelled])
+    return np.array([np.mean(core.process(rows, unlabelled(rows))[0]["label"] == labels) for rows, labels in tests])
 
 
 def assert_no_wrap(config, before, after):
@@ -75,7 +74,7 @@ def test_the_golden_model(name, figure):
     """Domains come back in random order, each for 100 to 200,000 rows drawn from its 200,000."""
     config, domains, total = SOAKS[name]
     (core, stream), random = after_one_tour(name), np.random.default_rng(0)
-    state, first = core.read_state().copy(), accuracies(config, core, stream)
+    state, first = core.read_state(), accuracies(core, stream)
     experts, least, rows = in_use(state.role), first, 0
     for check in range(1, CHECKS + 1):
         while rows < total * check // CHECKS:
@@ -84,10 +83,10 @@ def test_the_golden_model(name, figure):
             rows += len(stay)
             assert set(np.flatnonzero(np.bincount(results["expert"]))) <= set(experts), f"by row {rows:,}"
             assert not results["full"].any(), f"by row {rows:,}"
-        before, state = state, core.read_state().copy()
+        before, state = state, core.read_state()
         assert_no_wrap(config, before, state)
         assert in_use(state.role) == experts
-        least = np.minimum(least, last := accuracies(config, core, stream))
+        least = np.minimum(least, last := accuracies(core, stream))
     figure(
         f"soak, {name}: {rows:,} rows, {len(experts)} experts throughout, accuracy {first.mean():.3f} at first and "
         f"{last.mean():.3f} at last, worst fall in a domain {(first - least).max():.3f}"
@@ -103,7 +102,7 @@ def test_the_core_from_a_checkpoint_near_every_limit(tmp_path, figure):
     golden = GoldenCore(config, state)
     for phase in stream.train:
         golden.process(*phase)
-    state = golden.read_state().copy()
+    state = golden.read_state()
     experts = in_use(state.role)
     state.age[experts] = state.head_age[experts] = MAX_AGE - 100
     state.absence[experts], state.conflict[experts] = MAX_ABSENCE - 1, state.conflict_limit[0] - 2
@@ -112,10 +111,10 @@ def test_the_core_from_a_checkpoint_near_every_limit(tmp_path, figure):
     Checkpoint(config, state, scaling, np.arange(config.classes)).save(tmp_path / "old.prizma")
 
     start = Checkpoint.load(tmp_path / "old.prizma").state
-    # The stream goes on in the domain that it was in, or else the alarm would ring with reason.
+    # The stream goes on in the domain that it was in, or else the CUSUM would rise with reason.
     train = [phase.pick(slice(2000)) for phase in reversed(stream.train)]
     short = replace(stream, train=train, test=[test.pick(slice(2000)) for test in stream.test])
-    first = accuracies(config, GoldenCore(config, start), short)
+    first = accuracies(GoldenCore(config, start), short)
     outcome = cosimulate(Plan(config, start, short, Traffic()))
     last = outcome.scores.matrix[-1]
     figure(
@@ -144,8 +143,8 @@ def test_the_cores_event_counters_stop_at_their_limit():
     library = build_design(top_with_bfm(BY_DOMAIN), Flavour.LIBRARY, edit, Aim.SHORT_RUN)
     core = BfmCore(BY_DOMAIN, fresh_state(BY_DOMAIN), load_bfm(library))
     assert core.counters() == dict.fromkeys(COUNTERS, start)
-    for state, rows, labels, _ in (extreme(BY_DOMAIN, 1), eventful(BY_DOMAIN, 0)):
+    for state, rows, tags, _ in (extreme(BY_DOMAIN, 1), eventful(BY_DOMAIN, 0)):
         core.write_state(state)
-        core.process(rows, labels)
+        core.process(rows, tags)
     core.transport.exchange(np.zeros((5, 1), np.uint16))
     assert core.counters() == dict.fromkeys(COUNTERS, COUNTER.highest)
