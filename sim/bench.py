@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pickle
+from copy import copy
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,9 @@ async def learns_bit_for_bit(bfm: Any) -> None:
         board = Scoreboard(plan.config, plan.state, core, Monitor(plan.config), report_progress, plan.trace_row)
         scores = evaluate(board, plan.stream)
         board.compare_state()  # The last test rows must have changed nothing.
-        return Outcome(scores, board.tally, core.transport.cycles, experts_in_use(core.read_state()))
+        tally, experts = copy(board.tally), experts_in_use(core.read_state())
+        board.partial_fit(*plan.mixed)
+        return Outcome(scores, tally, core.transport.cycles, experts)
 
     await Timer(1, "ns")  # until the bus-functional model's initial values are in place
     try:

@@ -17,7 +17,7 @@ from prizma.errors import DataError, SimulationError
 from prizma.golden_model.backend import GoldenCore
 from prizma.golden_model.disturbances import play_late_rewards, with_dropouts
 from prizma.golden_model.evaluation import Scores
-from prizma.golden_model.streams import Rows, Stream
+from prizma.golden_model.streams import Rows, Stream, interleaved
 from prizma.host.encoding import encode, reward_words
 from prizma.host.scaling import BENCHMARK_CALIBRATION_ROWS, Scaling
 from prizma.sim.build import BFM, Edit, Flavour, build
@@ -35,6 +35,7 @@ from prizma.system.tools import last_lines
 
 PLAN, PROGRESS, OUTCOME = "plan.pickle", "progress.txt", "outcome.pickle"
 _DISTURBED = 1 / 8  # of the rows
+_MOST_MIXED_ROWS = 1024
 
 Progress = Callable[[int], object]
 
@@ -68,10 +69,15 @@ class Plan:
         return cls(config, state, words, traffic or Traffic())
 
     @property
+    def mixed(self) -> Rows:
+        """Rows from all phases at once, to learn after scoring. They change experts at a pace that no phase does."""
+        return interleaved(self.stream).train[0].pick(slice(_MOST_MIXED_ROWS))
+
+    @property
     def rows(self) -> int:
         """All that the core will answer: every test set is run after every phase."""
         tested = sum(len(rows.labels) for rows in self.stream.test)
-        return sum(len(rows.labels) + tested for rows in self.stream.train)
+        return sum(len(rows.labels) + tested for rows in self.stream.train) + len(self.mixed.labels)
 
 
 def _ending_in_rewards(config: Config, golden: GoldenCore, rows: Rows, seed: int) -> Rows:
@@ -93,6 +99,8 @@ def _ending_in_rewards(config: Config, golden: GoldenCore, rows: Rows, seed: int
 
 @dataclass(frozen=True)
 class Outcome:
+    """Only `cycles` counts the plan's mixed rows."""
+
     scores: Scores  # from the core's own answers
     tally: Tally
     cycles: int

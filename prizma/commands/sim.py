@@ -81,6 +81,7 @@ def _report(plan: Plan, outcome: Outcome) -> Report:
         "stream": plan.stream.title,
         "samples": tally.rows,
         "learned_samples": tally.learned_rows,
+        "mixed_samples": len(plan.mixed.labels),
         "mismatches": 0,  # The scoreboard raises at the first one.
         "state_words_compared": tally.state_words,
         "state_changes_compared": tally.state_changes,
@@ -104,6 +105,7 @@ def _report(plan: Plan, outcome: Outcome) -> Report:
         ("Cycles per learned row", f"{per_row:.1f} (simulated, {plan.config.lanes} lanes)"),
         ("Compared", f"{tally.rows:,} results ({tally.learned_rows:,} learned)"),
         ("", f"{tally.state_changes:,} changes of state, and {tally.state_words:,} state words read back"),
+        ("", f"and then {len(plan.mixed.labels):,} rows mixed from every phase"),
         ("Mismatches", "0"),
     )
     return Report(figures, f"The RTL's accuracy on {plan.stream.title}\n\n{aligned(*matrix)}\n\n{summary}\n")

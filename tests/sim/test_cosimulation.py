@@ -68,7 +68,7 @@ def adding_one(config, region, when):
 def first_with(plan, region, when):
     """The first row after which a word of the model's `region` meets `when`, with that word's index and value."""
     golden, row = GoldenCore(plan.config, plan.state), 0
-    for phase in plan.stream.train:
+    for phase in (*plan.stream.train, plan.mixed):
         for words, label in zip(phase.features, phase.labels, strict=True):
             golden.process(words[None], np.array([label]))
             held = getattr(golden.read_state(), region)
@@ -130,9 +130,9 @@ def test_a_wrong_state_word_is_named():
         cosimulate(PLAN, edit=edit)
 
 
-@pytest.mark.parametrize(("low_bits", "options"), [(77, ["--seed", "1"]), (71, [])])  # Seed 0 has no power with 77.
-def test_a_fault_in_the_state_that_later_fades_is_found_at_its_first_row(low_bits, options, capsys, monkeypatch):
-    """A latent's power leaks. With 71, every one of these errors has faded by the end of its phase."""
+@pytest.mark.parametrize("low_bits", [71, 77])
+def test_a_fault_in_the_state_that_later_fades_is_found_at_its_first_row(low_bits, capsys, monkeypatch):
+    """A latent's power leaks. With 71 each error fades before its phase ends, and 77 comes only in the mixed rows."""
     expected = []
 
     def when(power):
@@ -143,7 +143,7 @@ def test_a_fault_in_the_state_that_later_fades_is_found_at_its_first_row(low_bit
         return cosimulate(plan, progress, adding_one(plan.config, "power", when))
 
     monkeypatch.setattr(cosimulation, "cosimulate", with_fault)
-    assert main(["sim", "--preset", "tiny", *options]) == 1
+    assert main(["sim", "--preset", "tiny"]) == 1
     row, place, word = expected
     problem = f"row {row}: after it, the state word power{place} should be {word}, but the core has {word + 1}\n"
     assert problem in capsys.readouterr().err
