@@ -10,6 +10,7 @@ scikit-learn's have no `partial_fit`. The tests hold these to them.
 from __future__ import annotations
 
 import numpy as np
+from scipy.linalg import blas, cholesky, lapack
 
 from prizma.golden_model.floating.learner import FloatLearner, Indices, Reals
 
@@ -43,24 +44,29 @@ class LinearDiscriminant(NearestMean):
 
     def __init__(self, features: int, classes: int, seed: int = 0, *, shrinkage: float = LIGHT_SHRINKAGE) -> None:
         super().__init__(features, classes)
-        self._shrinkage, self._products = shrinkage, np.zeros((features, features))
+        # Only the lower triangle is kept up. BLAS works on it in place, since at 4,096 features a copy takes 134 MB.
+        self._shrinkage, self._products = shrinkage, np.zeros((features, features), order="F")
         self._whitener, self._whitened_rows = np.eye(features), 0
 
     def _learn(self, rows: Reals, labels: Indices) -> None:
         super()._learn(rows, labels)
-        self._products += rows.T @ rows
+        if len(rows):
+            blas.dsyrk(1.0, rows.T, 1.0, self._products, lower=True, overwrite_c=True)
 
     def _refresh(self) -> None:
         count = int(self._counts.sum())
         if count == self._whitened_rows:
             return
-        second, mean = self._products / count, self._sums.sum(axis=0) / count
-        within = second - self._means.T @ self._sums / count
-        variance = second.diagonal() - mean**2
+        mean, within = self._sums.sum(axis=0) / count, np.divide(self._products, count, out=self._whitener.T)
+        variance = within.diagonal() - mean**2
         deviation = np.sqrt(np.where(variance > 1e-9 * (1 + mean**2), variance, 1 + mean**2))
-        within /= np.outer(deviation, deviation)
-        within += np.eye(len(mean)) * self._shrinkage * max(within.diagonal().mean(), LIGHT_SHRINKAGE)
-        self._whitener, self._whitened_rows = (np.linalg.inv(np.linalg.cholesky(within)) / deviation).T, count
+        blas.dgemm(-1 / count, self._means.T, self._sums, 1.0, within, overwrite_c=True)
+        within /= deviation
+        within /= deviation[:, None]
+        within[np.diag_indices_from(within)] += self._shrinkage * max(within.diagonal().mean(), LIGHT_SHRINKAGE)
+        root = cholesky(within, lower=True, overwrite_a=True, check_finite=False)
+        self._whitener, self._whitened_rows = lapack.dtrtri(root, lower=True, overwrite_c=True)[0].T, count
+        self._whitener /= deviation[:, None]
 
     def _support(self, rows: Reals) -> Reals:
         self._refresh()
@@ -87,8 +93,6 @@ class QuadraticDiscriminant(NearestMean):
             self._whiteners.pop(label, None)
 
     def _support(self, rows: Reals) -> Reals:
-        from scipy.linalg import blas, cholesky, lapack  # `prizma run` needs only the linear one, and starts sooner.
-
         support = np.full((len(rows), self.classes), -np.inf)
         for label in np.flatnonzero(self._counts).tolist():
             count, mean = self._counts[label], self._means[label]

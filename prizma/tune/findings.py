@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from prizma.synth.targets import TARGETS
 from prizma.tune.folds import SEALED, Rows
 from prizma.tune.search import Confirmation, Design, Outcome
 from prizma.tune.signals import Signal, Survey
@@ -153,12 +154,14 @@ def why_none(aim: Aim, outcome: Outcome) -> str:
     """For a search that has no pick."""
     part, allowed = aim.target.name, f"{100 * aim.max_loss:g}"
     fitting: list[Design] = [design for design in outcome.designs if design.size.fits]
+    larger = ", or choose a larger part" * any(other.luts > aim.target.luts for other in TARGETS.values())
     if not fitting:
         size = min((design.size for design in outcome.designs), key=lambda size: size.overflow)
         return (
             f"found no design that fits {part} with room to route: the nearest takes about {size.luts:,} LUTs, "
-            f"{size.dsps} multipliers and {size.brams} block RAMs. Choose a larger part, "
-            + ("or --keep less" if aim.kept else "or fewer features or classes")
+            f"{size.dsps} multipliers and {size.brams} block RAMs. "
+            + ("Pass less to --keep" if aim.kept else "Use fewer features or classes")
+            + larger
         )
     if outcome.refuted:
         scores, where = [each.score for each in outcome.refuted], "on the sealed rows"
@@ -168,5 +171,5 @@ def why_none(aim: Aim, outcome: Outcome) -> str:
     return (
         f"found no design that fits {part} and loses at most {allowed} points: the best that fits loses "
         f"{points(best.loss)} {where}, with a standard error of {points(best.error)}. "
-        "Raise --max-loss, or choose a larger part"
+        f"Raise --max-loss{larger}"
     )

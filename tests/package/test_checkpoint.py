@@ -156,7 +156,7 @@ def test_only_a_board_can_be_attached_to():
 )
 def test_class_names_keep_their_type(classes, scratch):
     replace(Checkpoint.load(FIXTURE), classes=classes).save(scratch)
-    loaded = PrizmaClassifier.load(scratch).classes_
+    loaded = PrizmaClassifier.load(scratch).core_classes_
     assert (loaded.dtype, loaded.tolist()) == (classes.dtype, classes.tolist())
 
 

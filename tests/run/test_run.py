@@ -25,6 +25,7 @@ from prizma import PrizmaClassifier
 from prizma.checkpoint import Checkpoint
 from prizma.host.scaling import Scaling, spread_over
 from prizma.run.lda import StreamingLda
+from prizma.spec.frames import labelled
 
 
 def test_with_no_test_file_each_row_is_scored_before_it_is_learned(run, put, folder):
@@ -133,11 +134,22 @@ def test_a_run_imports_no_scikit_learn():
     assert printed.endswith("False\n")
 
 
+def test_the_baseline_holds_two_matrices_and_copies_neither():
+    rows = np.random.default_rng(0).normal(size=(400, 600))
+    lda = StreamingLda(Scaling.passing_words(600), 3)
+    tracemalloc.start()
+    for part in np.split(rows, 20):
+        lda.answer_and_learn(part, labelled(np.arange(20) % 3))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 600 * 600 * 8 / 2
+
+
 def test_the_baseline_is_lda():
-    scaling, labels = Scaling.calibrate(BY_CLASS, X), Y.astype(np.int16)
+    scaling, labels = Scaling.calibrate(BY_CLASS, X), labelled(Y)
     whole, single = StreamingLda(scaling, 3), StreamingLda(scaling, 3)
     answers = whole.answer_and_learn(X, labels)
     assert answers.tolist() == [single.answer_and_learn(X[[at]], labels[[at]]).item() for at in range(400)]
-    wrong = StreamingLda(scaling, 3).answer_and_learn(X, np.r_[labels[:-1], (labels[-1] + 1) % 3])
+    wrong = StreamingLda(scaling, 3).answer_and_learn(X, labelled(np.r_[Y[:-1], (Y[-1] + 1) % 3]))
     assert np.array_equal(answers, wrong)  # No answer sees its own label.
     assert np.array_equal(whole.predict(X), LinearDiscriminantAnalysis().fit(X, Y).predict(X))
