@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from amaranth import Cat, Module, Mux, Signal
-from amaranth.lib import wiring
+from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from prizma.fixed_point.formats import ceil_log2
-from prizma.rtl.interface.ports import bus_signature
+from prizma.rtl.interface.ports import Bus, Pins, bus_signature
 from prizma.rtl.lib.parts import Parts
 from prizma.rtl.lib.pipeline import register
 from prizma.rtl.lib.queues import Queue
@@ -24,8 +22,8 @@ class AxiLite(wiring.Component):
     """Takes an access on every cycle, or one at a time if the core is small. A write must cover a whole word."""
 
     prefix = "s_axi_"
-    pins: Any
-    bus: Any
+    pins: Pins  # to the manager: the five channels
+    bus: Bus  # out: each access, from the cycle after its address and data have come
 
     def __init__(self, parts: Parts, address_bits: int) -> None:
         self._outstanding = _MOST_OUTSTANDING if parts.distant else 1
@@ -33,19 +31,20 @@ class AxiLite(wiring.Component):
         address = address_bits + _BYTE_BITS
         given = {"aw": {"addr": address, "prot": 3}, "w": {"data": REGISTER_BITS, "strb": REGISTER_BYTES}}
         given["ar"], returned = given["aw"], {"b": {"resp": 2}, "r": {"data": REGISTER_BITS, "resp": 2}}
-        pins: dict[str, Any] = {}
+        pins: dict[str, wiring.Member] = {}
         for channels, forth, back in ((given, In, Out), (returned, Out, In)):
             for channel, fields in channels.items():
                 pins |= {channel + name: forth(bits) for name, bits in {**fields, "valid": 1}.items()}
                 pins[f"{channel}ready"] = back(1)
         super().__init__({"pins": Out(wiring.Signature(pins)), "bus": Out(bus_signature(address_bits))})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         pins, request, response = self.pins, self.bus.request, self.bus.response
         writing, sent = Signal(), request.valid & request.ready
 
-        def hold(valid: Any, ready: Any, payload: Any, leaves: Any) -> tuple[Any, Any]:
+        def hold(valid: Value, ready: Value, payload: Value, leaves: Value) -> tuple[Value, Value]:
+            """A channel's buffer of one entry: whether it is full, and what it holds."""
             full = Signal()
             m.d.comb += ready.eq(~full | leaves)
             with m.If(ready):
@@ -60,7 +59,7 @@ class AxiLite(wiring.Component):
         writes = self._writes(m, response.valid & response.write, response.error)
         may_read = has_read & self._has_room(m, sent & ~writing, reads)
         may_write = has_address & has_data & self._has_room(m, sent & writing, writes)
-        # The side changes only between requests, and whenever the other one waits.
+        # Reads and writes take turns when both wait, but a request that has been offered is never withdrawn.
         with m.If(Mux(writing, may_read, may_write) & (sent | ~request.valid)):
             m.d.sync += writing.eq(~writing)
         m.d.comb += [
@@ -79,7 +78,7 @@ class AxiLite(wiring.Component):
         ]
         return m
 
-    def _has_room(self, m: Module, sent: Any, responses: Any) -> Any:
+    def _has_room(self, m: Module, sent: Value, responses: stream.Interface) -> Value:
         count, returned = Signal(range(self._outstanding + 1)), responses.valid & responses.ready
         with m.If(sent != returned):
             m.d.sync += count.eq(Mux(sent, count + 1, count - 1))

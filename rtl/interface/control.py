@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from functools import reduce
 from operator import or_
-from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal
 from amaranth.lib import data, wiring
+from amaranth.lib.data import View
 from amaranth.lib.wiring import In, Out
 
 from prizma.fixed_point.formats import ceil_log2
@@ -16,6 +16,7 @@ from prizma.rtl.lib.pipeline import delay, delay_strobe, register
 from prizma.spec.registers import FINGERPRINT_BITS, REGISTER_BITS, REGISTERS, Access
 
 _INDEX_BITS = ceil_log2(len(REGISTERS))
+_LEAST_LATENCY = 2  # a cycle to take an access, and one to select its register
 
 
 def _layout(names: list[str]) -> data.StructLayout:
@@ -24,24 +25,14 @@ def _layout(names: list[str]) -> data.StructLayout:
 
 
 class Control(wiring.Component):
-    """Takes an access on any cycle, and responds `latency` cycles later, which is at least 2.
-
-    Ports
-    -----
-    valid, write, address, data
-    read_data, error : zero except in a response.
-    sources : what each read-only register shows, and the events that set each flag of a status.
-    values : what each writable register holds. A command's flags last one cycle.
-    """
-
-    valid: Signal
-    write: Signal
-    address: Signal
-    data: Signal
-    read_data: Signal
-    error: Signal
-    sources: Any
-    values: Any
+    valid: Signal  # in, on any cycle: an access
+    write: Signal  # in, with `valid`: it is a write
+    address: Signal  # in, with `valid`: in words
+    data: Signal  # in, with `write`
+    read_data: Signal  # out, `latency` cycles after a read, and otherwise zero
+    error: Signal  # out, `latency` cycles after an access to no register, or a write to a read-only one
+    sources: View  # in: what each read-only register shows, and the events that set each flag of a status
+    values: View  # out: what each writable register holds. A command's flags last one cycle
 
     def __init__(self, address_bits: int, latency: int, fingerprint: int = 0) -> None:
         self._latency, self._fingerprint = latency, fingerprint
@@ -60,12 +51,12 @@ class Control(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         mapped = ~at_least(self.address, len(REGISTERS))
         valid, write, known = delay_strobe(m, self.valid, 1), register(m, self.write), register(m, mapped)
         index, written = register(m, self.address[:_INDEX_BITS]), register(m, self.data)
-        wait = self._latency - 2
+        wait = self._latency - _LEAST_LATENCY
         reading, read_index = delay_strobe(m, valid & known & ~write, wait), delay(m, index, wait)
 
         words, writable = [], []

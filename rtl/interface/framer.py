@@ -6,54 +6,37 @@ in its turn, and changes no state.
 
 from __future__ import annotations
 
-from typing import Any
-
-from amaranth import Module, Mux, Signal
-from amaranth.lib import data, stream, wiring
+from amaranth import Module, Mux, Signal, Value
+from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from prizma.rtl.interface.ports import ANSWERS, FRAMES
+from prizma.rtl.interface.ports import ANSWER_LAYOUT, ANSWERS, FRAMES
 from prizma.rtl.lib.arithmetic import at_least
 from prizma.rtl.lib.parts import Parts
 from prizma.rtl.lib.pipeline import delay_strobe, register
 from prizma.rtl.lib.queues import Queue, rows_in_flight
-from prizma.rtl.lib.shapes import shape_of, struct_of
+from prizma.rtl.lib.shapes import struct_of
 from prizma.spec.config import Config
-from prizma.spec.frames import ANSWER, NO_LABEL, REWARDED, Fault, beat_fields, result_fields, rewarded_label
-
-ANSWER_LAYOUT = data.FlexibleLayout(
-    ANSWERS.members["payload"].shape,
-    {name: data.Field(shape_of(each.format), each.offset) for name, each in ANSWER.items()},
-)
+from prizma.spec.frames import NO_LABEL, REWARDED, Fault, RowKind, beat_fields, result_fields, rewarded_label
 
 
 class Framer(wiring.Component):
-    """Takes a cycle over each word of a frame, and adds no latency.
+    """Takes a cycle over each word of a frame, and adds no latency."""
 
-    Ports
-    -----
-    frames, answers : the outside.
-    rows, row_ends, results, core_idle : the core.
-    learn : pass labels on.
-    hold : give the core no beat.
-    reset, flushing : abandon half a frame, and drop every answer until the core is idle.
-    bad_frame : one has ended.
-    """
-
-    frames: Any
-    answers: Any
-    rows: Any
-    row_ends: Signal
-    results: Any
-    core_idle: Signal
-    learn: Signal
-    hold: Signal
-    reset: Signal
-    flushing: Signal
-    bad_frame: Signal
+    frames: stream.Interface  # in, from the host
+    answers: stream.Interface  # out, to the host: one for each frame
+    rows: stream.Interface  # out, to the core
+    row_ends: Signal  # in, from the core: its next beat is a row's last
+    results: stream.Interface  # in, from the core
+    core_idle: Signal  # in, from the core
+    learn: Signal  # in, with a frame's last word: while low, every row goes on unlabelled
+    hold: Signal  # in: give the core no beat on this cycle
+    reset: Signal  # in: abandon the frame that is half received, and start `flushing`
+    flushing: Signal  # out, from the cycle after `reset` until the core is idle: every answer is dropped
+    bad_frame: Signal  # out, on the cycle after a bad frame's row has ended
 
     def __init__(self, config: Config, parts: Parts) -> None:
-        self._config, self._classes = config, config.classes
+        self._config = config
         self._faults = Queue(parts, range(len(Fault)), rows_in_flight(config))
         super().__init__(
             {
@@ -66,20 +49,25 @@ class Framer(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
-        frames, rows, (word, last) = self.frames, self.rows, (self.frames.payload.word, self.frames.payload.last)
-        label, known, absent, fault = Signal.like(rows.payload.label), Signal(), Signal(), Signal(range(len(Fault)))
-        taken, ends = frames.valid & frames.ready, rows.valid & rows.ready & self.row_ends
-        m.d.comb += rows.payload.label.eq(self._classes)
+        config, frames, rows = self._config, self.frames, self.rows
+        word, last, taken = frames.payload.word, frames.payload.last, frames.valid & frames.ready
+        ends, fault = rows.valid & rows.ready & self.row_ends, Signal(range(len(Fault)))
+        # From a frame's first word. One that is no class, but not NO_LABEL either, gives an unlabelled row and a fault.
+        label, no_label = Signal(range(config.classes)), Signal()
+        kind = Signal(range(1 + (RowKind.REWARDED if config.trace_decay else RowKind.LABELLED)))
+        learns = kind != RowKind.UNLABELLED
+        m.d.comb += rows.payload.label.eq(config.classes)  # how the core's port marks an unlabelled row
 
         with m.FSM() as fsm:
             with m.State("label"):
                 m.d.comb += frames.ready.eq(~self.reset & ~self.flushing)
-                m.d.sync += [label.eq(word), known.eq(~at_least(word, self._classes)), absent.eq(word == NO_LABEL)]
-                if self._config.trace_decay:
+                m.d.sync += [label.eq(word), no_label.eq(word == NO_LABEL)]
+                m.d.sync += kind.eq(Mux(at_least(word, config.classes), RowKind.UNLABELLED, RowKind.LABELLED))
+                if config.trace_decay:
                     with m.If(word == REWARDED):
-                        m.d.sync += [label.eq(rewarded_label(self._config)), known.eq(1)]
+                        m.d.sync += kind.eq(RowKind.REWARDED)
                 with m.If(taken & last):
                     m.next = "pad"
                 with m.Elif(taken):
@@ -90,21 +78,22 @@ class Framer(wiring.Component):
                     frames.ready.eq(rows.ready & flowing),
                     rows.valid.eq(frames.valid & flowing),
                     rows.payload.value.eq(word),
-                    fault.eq(Mux(last, Mux(known | absent, Fault.NONE, Fault.LABEL), Fault.LONG)),
+                    fault.eq(Mux(last, Mux(learns | no_label, Fault.NONE, Fault.LABEL), Fault.LONG)),
                 ]
-                with m.If(known & last & self.learn):
-                    m.d.comb += rows.payload.label.eq(label)
+                with m.If(learns & last & self.learn):
+                    marked = Mux(kind == RowKind.REWARDED, rewarded_label(config), label)
+                    m.d.comb += rows.payload.label.eq(marked if config.trace_decay else label)
                 with m.If(ends & last):
                     m.next = "label"
                 with m.Elif(ends):
                     m.next = "skip"
                 with m.Elif((taken & last) | self.reset):
                     m.next = "pad"
-            with m.State("pad"):
+            with m.State("pad"):  # a short frame: complete its row with zeros
                 m.d.comb += [rows.valid.eq(~self.hold), fault.eq(Fault.SHORT)]
                 with m.If(ends):
                     m.next = "label"
-            with m.State("skip"):
+            with m.State("skip"):  # a long frame: drop the rest
                 m.d.comb += frames.ready.eq(~self.reset)
                 with m.If((taken & last) | self.reset):
                     m.next = "label"
@@ -112,7 +101,7 @@ class Framer(wiring.Component):
         self._answer(m, delay_strobe(m, ends, 1), register(m, fault))
         return m
 
-    def _answer(self, m: Module, ended: Any, fault: Any) -> None:
+    def _answer(self, m: Module, ended: Value, fault: Value) -> None:
         faults, results, answer = self._faults(m, ended, fault), self.results, ANSWER_LAYOUT(self.answers.payload)
         m.d.comb += [
             self.bad_frame.eq(ended & (fault != Fault.NONE)),

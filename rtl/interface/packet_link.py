@@ -2,55 +2,51 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Protocol
 
 from amaranth import Cat, Const, Module, Mux, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.crc import catalog
 from amaranth.lib.wiring import In, Out
 
+from prizma.rtl.interface.ports import BYTES, UNSTALLED_BYTES
 from prizma.rtl.lib.arithmetic import at_least
 from prizma.rtl.lib.memory import SinglePortRam
+from prizma.rtl.lib.shapes import Port
 from prizma.spec.packets import CHECKSUM_BYTES, END, ESCAPE, ESCAPED_END, ESCAPED_ESCAPE, OPERATION_BITS, Operation
 
 
-def request_signature() -> wiring.Signature:
-    """`start` begins a request, whose bytes come on `items` until `exhausted`. `done` sends what `reply` was given."""
-    return wiring.Signature(
-        {
-            "start": Out(1),
-            "header": Out(8),
-            "items": Out(stream.Signature(8)),
-            "exhausted": Out(1),
-            "reply": In(stream.Signature(8, always_ready=True)),
-            "done": In(1),
-        }
-    )
+class Request(Port, Protocol):
+    start: Signal  # from the link: a checked request begins
+    header: Signal  # from the link: its first byte, from the cycle after `start`
+    items: stream.Interface  # from the link: the rest of its bytes
+    exhausted: Signal  # from the link: all of them have been taken
+    reply: stream.Interface  # to the link, with no back-pressure: the reply's bytes
+    done: Signal  # to the link, with the reply's last byte: send it
+
+
+REQUEST = wiring.Signature(
+    {"start": Out(1), "header": Out(8), "items": Out(BYTES), "exhausted": Out(1)}
+    | {"reply": In(UNSTALLED_BYTES), "done": In(1)}
+)
 
 
 class PacketLink(wiring.Component):
     """Half duplex: bytes that arrive before a reply has been sent are lost, and their packet counts as damaged."""
 
-    received: Signal
-    byte: Signal
-    send: Any
-    request: Any
-    damaged: Signal
+    received: stream.Interface  # in, with no back-pressure: bytes from the line
+    send: stream.Interface  # out: bytes for the line
+    request: Request  # out: each packet that is whole, and not a repeat of the last
+    damaged: Signal  # out, for one cycle: a packet was rejected
 
     def __init__(self, buffer: SinglePortRam) -> None:
         """The buffer's lower half takes the request, and its upper half the reply."""
         self._buffer = buffer
         super().__init__(
-            {
-                "received": In(1),
-                "byte": In(8),
-                "send": Out(stream.Signature(8)),
-                "request": Out(request_signature()),
-                "damaged": Out(1),
-            }
+            {"received": In(UNSTALLED_BYTES), "send": Out(BYTES), "request": Out(REQUEST), "damaged": Out(1)}
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.checksum = checksum = catalog.CRC16_GENIBUS(data_width=8).create()
         request, send, size = self.request, self.send, self._buffer.depth // 2
@@ -75,18 +71,19 @@ class PacketLink(wiring.Component):
 
         with m.FSM():
             with m.State("listen"):
-                plain = Mux(escaped, Mux(self.byte[0] == ESCAPED_END & 1, END, ESCAPE), self.byte)
+                received, byte = self.received.valid, self.received.payload
+                plain = Mux(escaped, Mux(byte[0] == ESCAPED_END & 1, END, ESCAPE), byte)
                 m.d.comb += [written.eq(plain), checksum.data.eq(plain)]
-                with m.If(self.received & (self.byte == END)):
+                with m.If(received & (byte == END)):
                     m.d.sync += [length.eq(cursor - CHECKSUM_BYTES), cursor.eq(0), escaped.eq(0), overrun.eq(0)]
                     m.d.sync += rejected.eq(
                         overrun | escaped | ~at_least(cursor, CHECKSUM_BYTES + 1) | ~checksum.match_detected
                     )
                     with m.If(overrun | (cursor != 0)):
                         m.next = "read header"
-                with m.Elif(self.received):
-                    m.d.sync += escaped.eq(self.byte == ESCAPE)
-                    with m.If(self.byte != ESCAPE):
+                with m.Elif(received):
+                    m.d.sync += escaped.eq(byte == ESCAPE)
+                    with m.If(byte != ESCAPE):
                         m.d.comb += [writing.eq(1), checksum.valid.eq(1)]
                         m.d.sync += [cursor.eq(cursor + 1), overrun.eq(overrun | cursor.all())]
             with m.State("read header"):
@@ -99,7 +96,7 @@ class PacketLink(wiring.Component):
                     m.d.comb += self.damaged.eq(1)
                     m.d.sync += rejected.eq(1)
                     reply()
-                with m.Elif(stored == header):
+                with m.Elif(stored == header):  # a repeat, which gets the last reply again
                     reply()
                 with m.Else():
                     m.d.comb += request.start.eq(1)

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from amaranth import Array, Cat, Module, Mux, Signal
-from amaranth.lib import wiring
+from amaranth import Array, Cat, Module, Mux, Signal, Value
+from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from prizma.rtl.interface.packet_link import request_signature
-from prizma.rtl.interface.ports import ANSWERS, FRAMES, bus_signature
+from prizma.rtl.interface.packet_link import REQUEST, Request
+from prizma.rtl.interface.ports import ANSWERS, FRAMES, Bus, bus_signature
 from prizma.spec.frames import ANSWER_BITS
 from prizma.spec.packets import ADDRESS_BYTES, ITEM_BYTES, OPERATION_BITS, Operation
 from prizma.spec.registers import REGISTER_BYTES
@@ -20,23 +18,17 @@ _ANSWER_BYTES = ANSWER_BITS // 8
 class PacketServer(wiring.Component):
     """A frame ends after `frame_words` words, or short, with its packet."""
 
-    request: Any
-    frames: Any
-    answers: Any
-    bus: Any
+    request: Request  # in
+    frames: stream.Interface  # out: the items of a FRAMES request. Each frame waits for the answer to the last
+    answers: stream.Interface  # in: they go into the reply
+    bus: Bus  # out: the items of a READ or WRITE request, one at a time
 
     def __init__(self, frame_words: int, address_bits: int) -> None:
         self._frame_words, self._address_bits = frame_words, address_bits
-        super().__init__(
-            {
-                "request": In(request_signature()),
-                "frames": Out(FRAMES),
-                "answers": In(ANSWERS),
-                "bus": Out(bus_signature(address_bits)),
-            }
-        )
+        bus = bus_signature(address_bits)
+        super().__init__({"request": In(REQUEST), "frames": Out(FRAMES), "answers": In(ANSWERS), "bus": Out(bus)})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         request, frames, access, response = self.request, self.frames, self.bus.request, self.bus.response
         item, count = Signal(8 * max(ITEM_BYTES.values()), reset_less=True), Signal(range(_ANSWER_BYTES))
@@ -50,7 +42,7 @@ class PacketServer(wiring.Component):
             access.payload.data.eq(item[8 * ADDRESS_BYTES :]),
         ]
 
-        def give(value: Any, size: int) -> Any:
+        def give(value: Value, size: int) -> Value:
             """Add `value` to the reply, a byte on each cycle. Returns whether this is the last."""
             ends = count == size - 1
             m.d.comb += [

@@ -3,16 +3,14 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from amaranth import Cat, Module, Mux, ResetInserter, Signal
-from amaranth.lib import wiring
+from amaranth import Cat, Module, Mux, ResetInserter, Signal, Value
+from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from prizma.rtl.core import Core
 from prizma.rtl.interface.control import Control
-from prizma.rtl.interface.framer import ANSWER_LAYOUT, Framer
-from prizma.rtl.interface.ports import ANSWERS, FRAMES, bus_signature
+from prizma.rtl.interface.framer import Framer
+from prizma.rtl.interface.ports import ANSWER_LAYOUT, ANSWERS, FRAMES, Bus, bus_signature
 from prizma.rtl.lib.pipeline import delay_strobe, register
 from prizma.rtl.lib.sums import count_events
 from prizma.spec.address_map import address_map
@@ -25,21 +23,14 @@ class Peripheral(wiring.Component):
 
     Registers answer at once. An access to the state stops the frames, even in mid-row, and waits until every whole
     row has been learned. That wait depends on neither stream, so it always ends.
-
-    Ports
-    -----
-    frames, answers, bus
-    interrupt : some enabled event is set.
-    reset : synchronous.
-    damaged : count a bad frame that the link itself has dropped.
     """
 
-    frames: Any
-    answers: Any
-    bus: Any
-    interrupt: Signal
-    reset: Signal
-    damaged: Signal
+    frames: stream.Interface  # in: a label, and then a row
+    answers: stream.Interface  # out: one for each frame, in order
+    bus: Bus  # in: registers, and above them the state. A response follows its request by `core.state_latency` + 1
+    interrupt: Signal  # out: high while an enabled event is set
+    reset: Signal  # in, synchronous: drop the frames, answers and accesses under way, and reset the registers
+    damaged: Signal  # in, for one cycle: count a bad frame that the link itself has dropped
 
     def __init__(self, core: Core, fingerprint: int = 0) -> None:
         self.core, self.address_map = core, address_map(core.config)
@@ -56,7 +47,7 @@ class Peripheral(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.core, m.submodules.framer = core, framer = self.core, self._framer
         m.submodules.control = ResetInserter(self.reset)(self._control)
@@ -75,7 +66,7 @@ class Peripheral(wiring.Component):
         self._report(m, forgetting)
         return m
 
-    def _reach_state(self, m: Module) -> Any:
+    def _reach_state(self, m: Module) -> Value:
         """Share the core's state port between the bus and the full reset. Returns whether that is under way."""
         core, request, hold = self.core, self.bus.request, self._framer.hold
         end, command = core.state_map.learned_end, self._control.values.command
@@ -102,13 +93,8 @@ class Peripheral(wiring.Component):
         return forgetting
 
     def _respond(self, m: Module) -> None:
-        control, request, response, latency = (
-            self._control,
-            self.bus.request,
-            self.bus.response,
-            self.core.state_latency,
-        )
-        taken, payload = request.valid & request.ready, request.payload
+        control, request, response = self._control, self.bus.request, self.bus.response
+        taken, payload, latency = request.valid & request.ready, request.payload, self.core.state_latency
         m.d.comb += [
             control.valid.eq(request.valid & ~payload.address[-1] & ~payload.refused),
             control.write.eq(payload.write),
@@ -124,7 +110,7 @@ class Peripheral(wiring.Component):
             response.data.eq(register(m, self.core.state_data | control.read_data, enable=under_way[-2])),
         ]
 
-    def _report(self, m: Module, forgetting: Any) -> None:
+    def _report(self, m: Module, forgetting: Value) -> None:
         core, framer, shown, values = self.core, self._framer, self._control.sources, self._control.values
         answer, answered = ANSWER_LAYOUT(self.answers.payload), self.answers.valid & self.answers.ready
         bad = (framer.bad_frame & ~framer.flushing) | self.damaged

@@ -3,8 +3,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from amaranth import Module, ResetInserter, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
@@ -19,15 +17,12 @@ from prizma.spec.packets import buffer_bytes
 
 
 class SerialTop(wiring.Component):
-    """A core behind a UART whose bits last `divisor` cycles.
+    """A core behind a UART whose bits last `divisor` cycles."""
 
-    `reset` drops any packet under way, and keeps all that was learned. It is not needed at power-up.
-    """
-
-    reset: Signal
-    rx: Signal
-    tx: Signal
-    irq: Signal
+    reset: Signal  # in, synchronous, not needed at power-up: drop any packet under way, and keep all that was learned
+    rx: Signal  # in, asynchronous
+    tx: Signal  # out
+    irq: Signal  # out: high while an enabled event is set
 
     def __init__(self, core: Core, divisor: int, fingerprint: int = 0) -> None:
         self.core, self._peripheral, self._uart = core, Peripheral(core, fingerprint), Uart(divisor)
@@ -36,11 +31,12 @@ class SerialTop(wiring.Component):
         self._server = PacketServer(row_words(core.config) + 1, self.address_map.bits)
         super().__init__({"reset": In(1), "rx": In(1), "tx": Out(1), "irq": Out(1)})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.peripheral = peripheral = self._peripheral
         uart, link, server = self._uart, self._link, self._server
         m.submodules.uart, m.submodules.link, m.submodules.server = map(ResetInserter(self.reset), (uart, link, server))
+        wiring.connect(m, uart.received, link.received)
         wiring.connect(m, link.send, uart.send)
         wiring.connect(m, link.request, server.request)
         wiring.connect(m, server.frames, peripheral.frames)
@@ -50,8 +46,6 @@ class SerialTop(wiring.Component):
             peripheral.reset.eq(self.reset),
             uart.rx.eq(self.rx),
             self.tx.eq(uart.tx),
-            link.received.eq(uart.received),
-            link.byte.eq(uart.byte),
             peripheral.damaged.eq(link.damaged),
             self.irq.eq(peripheral.interrupt),
         ]

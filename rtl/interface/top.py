@@ -3,9 +3,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from amaranth import Module, ResetInserter, Signal
+from amaranth import Const, Module, ResetInserter, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -13,7 +11,6 @@ from prizma.rtl.core import Core
 from prizma.rtl.interface.axi_lite import AxiLite
 from prizma.rtl.interface.peripheral import Peripheral
 from prizma.rtl.interface.wishbone import Wishbone
-from prizma.spec.frames import ANSWER_BITS, RAW
 
 DEFAULT_NAME = "prizma"
 BUSES: dict[str, type[AxiLite] | type[Wishbone]] = {"axi-lite": AxiLite, "wishbone": Wishbone}
@@ -23,58 +20,35 @@ _LOW_IN_RESET = "bvalid", "rvalid", "ack", "err"
 class Top(wiring.Component):
     """Frames come in on `s_axis`, answers leave on `m_axis`, and `bus` names the port for registers and state."""
 
-    aresetn: Signal
-    s_axis_tdata: Signal
-    s_axis_tvalid: Signal
-    s_axis_tready: Signal
-    s_axis_tlast: Signal
-    m_axis_tdata: Signal
-    m_axis_tvalid: Signal
-    m_axis_tready: Signal
-    m_axis_tlast: Signal
-    irq: Signal
-
     def __init__(self, core: Core, bus: str = "axi-lite", fingerprint: int = 0) -> None:
         self.core, self._peripheral = core, Peripheral(core, fingerprint)
         self.address_map = self._peripheral.address_map
         self._bus = adapter = BUSES[bus](core.parts, self.address_map.bits)
-        super().__init__(
-            {
-                "aresetn": In(1),
-                "s_axis_tdata": In(RAW.bits),
-                "s_axis_tvalid": In(1),
-                "s_axis_tready": Out(1),
-                "s_axis_tlast": In(1),
-                "m_axis_tdata": Out(ANSWER_BITS),
-                "m_axis_tvalid": Out(1),
-                "m_axis_tready": In(1),
-                "m_axis_tlast": Out(1),
-                **{adapter.prefix + name: member for name, member in adapter.pins.signature.members.items()},
-                "irq": Out(1),
-            }
-        )
+        frames, answers, self._out_of_reset = self._peripheral.frames, self._peripheral.answers, Signal()
+        # Each port, in the order of the Verilog: its direction, and the signal inside that it is joined to.
+        self._ports = {
+            "aresetn": (In, self._out_of_reset),  # synchronous, and it keeps what was learned
+            "s_axis_tdata": (In, frames.payload.word),
+            "s_axis_tvalid": (In, frames.valid),
+            "s_axis_tready": (Out, frames.ready),
+            "s_axis_tlast": (In, frames.payload.last),
+            "m_axis_tdata": (Out, answers.payload),
+            "m_axis_tvalid": (Out, answers.valid),
+            "m_axis_tready": (In, answers.ready),
+            "m_axis_tlast": (Out, Const(1)),  # an answer is one beat
+        }
+        for name, member in adapter.pins.signature.members.items():
+            pin = getattr(adapter.pins, name)
+            self._ports[adapter.prefix + name] = member.flow, pin & self._out_of_reset if name in _LOW_IN_RESET else pin
+        self._ports["irq"] = Out, self._peripheral.interrupt
+        super().__init__({name: flow(len(inner)) for name, (flow, inner) in self._ports.items()})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.peripheral = peripheral = self._peripheral
-        m.submodules.bus = ResetInserter(~self.aresetn)(self._bus)
+        m.submodules.bus = ResetInserter(peripheral.reset)(self._bus)
         wiring.connect(m, self._bus.bus, peripheral.bus)
-        m.d.comb += [
-            peripheral.reset.eq(~self.aresetn),
-            peripheral.frames.payload.word.eq(self.s_axis_tdata),
-            peripheral.frames.payload.last.eq(self.s_axis_tlast),
-            peripheral.frames.valid.eq(self.s_axis_tvalid),
-            self.s_axis_tready.eq(peripheral.frames.ready),
-            self.m_axis_tdata.eq(peripheral.answers.payload),
-            self.m_axis_tvalid.eq(peripheral.answers.valid),
-            self.m_axis_tlast.eq(1),
-            peripheral.answers.ready.eq(self.m_axis_tready),
-            self.irq.eq(peripheral.interrupt),
-        ]
-        for name, member in self._bus.pins.signature.members.items():
-            inner, outer = getattr(self._bus.pins, name), getattr(self, self._bus.prefix + name)
-            if member.flow == In:
-                m.d.comb += inner.eq(outer)
-            else:
-                m.d.comb += outer.eq(inner & self.aresetn if name in _LOW_IN_RESET else inner)
+        m.d.comb += peripheral.reset.eq(~self._out_of_reset)
+        for name, (flow, inner) in self._ports.items():
+            m.d.comb += inner.eq(getattr(self, name)) if flow == In else getattr(self, name).eq(inner)
         return m

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from amaranth import Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from prizma.rtl.interface.ports import bus_signature
+from prizma.rtl.interface.ports import Bus, Pins, bus_signature
 from prizma.rtl.lib.parts import Parts
 from prizma.spec.registers import REGISTER_BITS, REGISTER_BYTES
 
@@ -17,19 +15,16 @@ class Wishbone(wiring.Component):
     """A write must cover a whole word. A cycle that is abandoned may still take effect, but gets no acknowledgement."""
 
     prefix = "wb_"
-    pins: Any
-    bus: Any
+    pins: Pins  # to the initiator
+    bus: Bus  # out: one access at a time, from the cycle after its strobe
 
     def __init__(self, parts: Parts, address_bits: int) -> None:
         given = {"cyc": 1, "stb": 1, "we": 1, "adr": address_bits, "sel": REGISTER_BYTES, "dat_i": REGISTER_BITS}
-        pins = {name: In(bits) for name, bits in given.items()} | {
-            "dat_o": Out(REGISTER_BITS),
-            "ack": Out(1),
-            "err": Out(1),
-        }
+        returned = {"dat_o": Out(REGISTER_BITS), "ack": Out(1), "err": Out(1)}
+        pins = {name: In(bits) for name, bits in given.items()} | returned
         super().__init__({"pins": Out(wiring.Signature(pins)), "bus": Out(bus_signature(address_bits))})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         pins, request, response = self.pins, self.bus.request, self.bus.response
         asked, busy, awaited = pins.cyc & pins.stb, Signal(), Signal()

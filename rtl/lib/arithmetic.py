@@ -15,6 +15,7 @@ from prizma.rtl.lib.parts import Parts
 from prizma.rtl.lib.pipeline import delay, register
 
 _TABLE_LATENCY = 2
+_NORMALISE_LATENCY = 2
 
 
 def overflows(value: Value, bits: int) -> Value:
@@ -23,11 +24,13 @@ def overflows(value: Value, bits: int) -> Value:
     return top.any() & ~top.all()
 
 
+def limit_of(value: Value, bits: int) -> Value:
+    """The highest signed word of `bits` bits, or the lowest if `value` is negative."""
+    return Cat((~value[-1]).replicate(bits - 1), value[-1])
+
+
 def saturate(value: Value, bits: int) -> Value:
-    if len(value) <= bits:
-        return value
-    limit = Cat((~value[-1]).replicate(bits - 1), value[-1])
-    return Mux(overflows(value, bits), limit, value[:bits]).as_signed()
+    return Mux(overflows(value, bits), limit_of(value, bits), value[:bits]).as_signed() if len(value) > bits else value
 
 
 def at_least(value: Value, bound: int) -> Value:
@@ -80,12 +83,12 @@ def normalise(m: Module, value: Value, mantissa_bits: int, stable: int) -> tuple
 
 
 def coarse_log2(m: Module, exponent: Value, mantissa: Value, stable: int) -> Value:
-    """From the two results of `normalise`."""
+    """From the two results of `normalise`, on the cycle of the mantissa."""
     return Cat(mantissa, delay(m, exponent, 1, stable=stable))
 
 
 class Log2:
-    latency = 2 + _TABLE_LATENCY
+    latency = _NORMALISE_LATENCY + _TABLE_LATENCY
 
     def __init__(self, parts: Parts) -> None:
         self._table = parts.ram([tables.LOG_FRACTION], len(tables.LOG_TABLE), _TABLE_LATENCY, tables.LOG_TABLE.tolist())
@@ -96,7 +99,7 @@ class Log2:
 
 
 class Root:
-    latency = 3 + _TABLE_LATENCY
+    latency = _NORMALISE_LATENCY + _TABLE_LATENCY + 1
 
     def __init__(self, parts: Parts) -> None:
         entries = tables.ROOT_TABLE.tolist()

@@ -15,7 +15,7 @@ from prizma.rtl.lib.pipeline import delay, register
 from prizma.rtl.vendor.primitives import BlockShape, Primitives
 
 _MOST_FLIP_FLOPS = 20
-_DEEPEST_LUT_RAM = {1: 128, 2: 16}  # by latency: a block is slow without its output register
+_DEEPEST_LUT_RAM = {1: 128, 2: 16}  # for each read latency. With one cycle a block RAM is slow, so LUTs go deeper
 
 
 class Write(NamedTuple):
@@ -52,7 +52,10 @@ class Ram:
             self._shape = min(
                 primitives.block_shapes, key=lambda each: (self._blocks(each), ceil_div(depth, each.depth))
             )
-        # Where a block has no output register, the second cycle is cheaper on the narrower side.
+        # A memory that is deeper than a block is cut into banks. The last keeps its full depth, and so a full address.
+        self.banks = ceil_div(depth, self._shape.depth) if self._shape else 1
+        self._bank_depth = self._shape.depth if self._shape and self.banks > 1 else depth
+        # If blocks have no output register, a second cycle costs flip-flops: on the address or the word, the narrower.
         free_register = primitives.has_output_register or not self._shape
         self._delays_address = latency == 2 and not free_register and ceil_log2(depth) < sum(lanes)
 
@@ -64,30 +67,23 @@ class Ram:
     def blocks(self) -> int:
         return self._blocks(self._shape) if self._shape else 0
 
-    @property
-    def banks(self) -> int:
-        return ceil_div(self.depth, self._shape.depth) if self._shape else 1
-
     def __call__(self, m: Module, read_address: Value, write: Write | None = None) -> Value:
         """The word at `read_address`, `latency` cycles later."""
         if self._delays_address:
             read_address = register(m, read_address)
-        bank_depth = self._shape.depth if self.banks > 1 and self._shape else 1 << ceil_log2(self.depth)
-        low = ceil_log2(bank_depth)
-        banks = []
-        for bank, first in enumerate(range(0, self.depth, bank_depth)):
-            words, own = range(first, min(self.depth, first + bank_depth)), write
+        low, banks = ceil_log2(self._bank_depth), []
+        for bank in range(self.banks):
+            contents, own = self._contents[bank << low : bank + 1 << low], write
             if write and self.banks > 1:
                 chosen = write.address[low:] == bank
                 own = write._replace(enables=Cat(enable & chosen for enable in write.enables))
-            banks.append(Cat(self._piece(m, units, words, read_address, own) for units in self._pieces()))
-        return (
-            Value.cast(Array(banks)[delay(m, read_address[low:], self.latency - self._delays_address)])
-            if self.banks > 1
-            else banks[0]
-        )
+            banks.append(Cat(self._piece(m, units, contents, read_address, own) for units in self._pieces()))
+        if self.banks == 1:
+            return banks[0]
+        return Value.cast(Array(banks)[delay(m, read_address[low:], self.latency - self._delays_address)])
 
     def _pieces(self) -> list[list[_Unit]]:
+        """A word, cut into what each block holds. An inferred memory holds neighbouring lanes of one width."""
         lanes = [
             _Unit(*lane) for lane in zip(range(len(self.lanes)), accumulate([0, *self.lanes]), self.lanes, strict=False)
         ]
@@ -99,19 +95,17 @@ class Ram:
         ]
         return [units[at : at + count] for at in range(0, len(units), count)]
 
-    def _piece(self, m: Module, units: list[_Unit], words: range, read_address: Value, write: Write | None) -> Value:
+    def _piece(self, m: Module, units: list[_Unit], words: Sequence[int], address: Value, write: Write | None) -> Value:
         size = self._shape.unit_bits if self._shape else units[0].bits
         init = [
             sum((word >> start & (1 << bits) - 1) << at * size for at, (_, start, bits) in enumerate(units))
-            for word in self._contents[words.start : words.stop]
+            for word in words
         ]
         attrs = {"no_rw_check": "1"}
         if self._primitives.block_shapes:
             small = "distributed" if self._primitives.has_lut_ram and write and self.depth > 2 else "logic"
             attrs["ram_style"] = "block" if self._shape else small
-        # A bank keeps its full depth, so that its address is never cut short.
-        depth = self._shape.depth if self.banks > 1 and self._shape else len(words)
-        memory: Any = Memory(shape=size * len(units), depth=depth, init=init, attrs=attrs)
+        memory: Any = Memory(shape=size * len(units), depth=self._bank_depth, init=init, attrs=attrs)
         m.submodules += memory
         if write:
             port, data = memory.write_port(granularity=size), Value.cast(write.data)
@@ -121,7 +115,7 @@ class Ram:
                 port.en.eq(Cat(write.enables[unit.lane] for unit in units)),
             ]
         port = memory.read_port()
-        m.d.comb += port.addr.eq(read_address)
+        m.d.comb += port.addr.eq(address)
         word: Value = Cat(port.data[at * size : at * size + unit.bits] for at, unit in enumerate(units))
         return register(m, word) if self.latency == 2 and not self._delays_address else word
 

@@ -14,8 +14,8 @@ from prizma.spec.layout import state_map
 from prizma.spec.state import State, regions
 
 _WIDEST_IN_LOGIC = 150  # the product of the operands' widths, past which logic would set the clock
-_BLOCKS_FOR_EACH_IN_LOGIC = 8
-_MOST_SYNAPSES_NEARBY = 4  # lanes of them: such a core is small enough for a host's request to cross in a cycle
+_BLOCKS_FOR_EACH_IN_LOGIC = 8  # a part has the LUTs for one more multiplier for every so many blocks
+_MOST_SYNAPSES_NEARBY = 4  # in a core with more lanes of synapses, a host's request takes over a cycle to cross
 
 
 def most_multipliers(primitives: Primitives) -> int:

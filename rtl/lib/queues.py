@@ -62,6 +62,7 @@ class DelayLine:
             return delayed
         newest = Signal(range(self._ram.depth), reset_less=True)
         m.d.sync += newest.eq(newest + 1)
-        oldest = register(m, newest + (3 - self._cycles) % self._ram.depth, len(newest))
+        age = self._cycles - self._ram.latency - 1  # of the word to address: the RAM and this register add the rest
+        oldest = register(m, newest + -age % self._ram.depth, len(newest))
         m.d.comb += delayed.eq(self._ram(m, oldest, Write(newest, value, Const(1))))
         return delayed

@@ -13,35 +13,28 @@ from prizma.fixed_point.formats import ceil_log2
 from prizma.rtl.lib.counters import wrap_next
 from prizma.rtl.lib.memory import Write
 from prizma.rtl.lib.parts import Parts
-from prizma.rtl.lib.pipeline import register
+from prizma.rtl.lib.pipeline import delay
 from prizma.rtl.lib.shapes import Port
+from prizma.rtl.state.store import BLOCK_READ_LATENCY
 
 
 class Chunks(Port, Protocol):
-    valid: Signal
-    last: Signal
-    data: View
+    valid: Signal  # there is no back-pressure: the sender must know that there is room
+    last: Signal  # this chunk ends its row
+    data: View  # a word for each lane
 
 
 def chunk_signature(chunk: ArrayLayout) -> wiring.Signature:
-    """Rows in chunks, with no back-pressure: the sender must know that there is room."""
     return wiring.Signature({"valid": Out(1), "last": Out(1), "data": Out(chunk)})
 
 
 class RowQueue(wiring.Component):
-    """Holds `slots` rows, a power of two.
+    """Holds `slots` rows, a power of two."""
 
-    Ports
-    -----
-    sink : rows of at most `chunks` chunks.
-    index, data : a chunk of the oldest row, 3 cycles later, as from block RAM.
-    pop : move on to the next row after this cycle.
-    """
-
-    sink: Chunks
-    index: Signal
-    data: View
-    pop: Signal
+    sink: Chunks  # in: rows of at most `chunks` chunks
+    index: Signal  # in: which chunk of the oldest row to read
+    data: View  # out: that chunk, BLOCK_READ_LATENCY cycles later, as from a store
+    pop: Signal  # in: move on to the next row after this cycle
 
     def __init__(self, parts: Parts, chunk: ArrayLayout, chunks: int, slots: int) -> None:
         self._slots, self._ram = slots, parts.ram([chunk.size], slots << ceil_log2(chunks), 2)
@@ -58,6 +51,7 @@ class RowQueue(wiring.Component):
                 m.d.sync += [filled.eq(0), filling.eq(wrap_next(filling, self._slots))]
         with m.If(self.pop):
             m.d.sync += oldest.eq(wrap_next(oldest, self._slots))
+        address = delay(m, Cat(self.index, oldest), BLOCK_READ_LATENCY - self._ram.latency)
         write = Write(Cat(filled, filling), self.sink.data, self.sink.valid)
-        m.d.comb += self.data.eq(self._ram(m, register(m, Cat(self.index, oldest)), write))
+        m.d.comb += self.data.eq(self._ram(m, address, write))
         return m

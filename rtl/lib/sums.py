@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import or_
 
 from amaranth import Const, Module, Mux, Shape, Signal, Value
 from amaranth.hdl import ValueLike
@@ -17,6 +19,11 @@ def adder_tree(m: Module, terms: Sequence[Value]) -> Value:
         pairs = (terms[index : index + 2] for index in range(0, len(terms), 2))
         terms = [register(m, pair[0] + pair[1] if len(pair) == 2 else pair[0]) for pair in pairs]
     return terms[0]
+
+
+def merge(m: Module, words: Sequence[Value], fan_in: int) -> list[Value]:
+    """The OR of each `fan_in` words, one cycle later."""
+    return [register(m, reduce(or_, words[at : at + fan_in])) for at in range(0, len(words), fan_in)]
 
 
 def accumulate(m: Module, term: Value, first: Value, count: int, initial: ValueLike = 0) -> Value:

@@ -17,7 +17,7 @@ from amaranth.lib.wiring import In, Out
 from numpy.typing import NDArray
 
 from prizma.fixed_point.formats import DITHER_BITS, ceil_log2
-from prizma.rtl.lib.arithmetic import overflows, scale_dither
+from prizma.rtl.lib.arithmetic import limit_of, overflows, scale_dither
 from prizma.rtl.lib.counters import count_from
 from prizma.rtl.lib.memory import look_up
 from prizma.rtl.lib.multiplier import MULTIPLY_LATENCY
@@ -27,14 +27,19 @@ from prizma.rtl.lib.sums import adder_tree, count_flags
 from prizma.rtl.state.store import BLOCK_READ_LATENCY, WRITE_LATENCY
 from prizma.spec.layout import PADDING, tiled
 
-LAG = BLOCK_READ_LATENCY  # operands follow their tile's cycle by this many
-DITHER_LAG = LAG + MULTIPLY_LATENCY
+# In cycles from the one on which a tile is addressed:
+LAG = BLOCK_READ_LATENCY  # its weights arrive, and so must the operands that meet them
+DITHER_LAG = LAG + MULTIPLY_LATENCY  # its products arrive
 _WRITE_TIME = DITHER_LAG + 1
-_REUSE_DISTANCE = _WRITE_TIME + WRITE_LATENCY - 1  # from an update to the first access that sees it
+_REUSE_DISTANCE = _WRITE_TIME + WRITE_LATENCY - 1  # it may be addressed again, and gives its updated weights
+_PATTERN_LATENCY = 3  # a cycle each for the pattern's address, its table and the gate after it
 
 
 def pause_after_update(cycles_until_reuse: int) -> int:
-    """An update reads its weights late, as its products arrive, which spares a delay line in every lane."""
+    """The idle cycles that must follow an update, whose first tile could be reused `cycles_until_reuse` after it.
+
+    An update reads its weights late, as its products arrive, which spares a delay line in every lane.
+    """
     return max(MULTIPLY_LATENCY, _REUSE_DISTANCE - cycles_until_reuse)
 
 
@@ -43,27 +48,18 @@ class Synapses(wiring.Component):
 
     `store` names the store of the weights, and `pattern` is one expert's first weights.
     Outside updates, the operand that meets the weights has `signal_bits` bits.
-
-    Ports
-    -----
-    first, base : a run's first cycle, and its first tile, which holds for the run.
-    learn, reset : update the tiles, or set them to the pattern's from `pattern_base` on. Then `pause_after_update`.
-    rows, columns : LAG cycles after their tile.
-    dither : DITHER_LAG cycles after.
-    sums : `latency` cycles after.
-    saturations : a count, some cycles later.
     """
 
-    first: Signal
-    base: Signal
-    pattern_base: Signal
-    learn: Signal
-    reset: Signal
-    rows: View
-    columns: View
-    dither: Signal
-    sums: View
-    saturations: Signal
+    first: Signal  # in: a run's first cycle
+    base: Signal  # in, throughout a run: the address of its first tile
+    pattern_base: Signal  # in, likewise: for a reset, the first tile of `pattern` to copy
+    learn: Signal  # in, likewise: update the tiles. `pause_after_update` must follow
+    reset: Signal  # in, likewise: set the tiles to the pattern. The same pause must follow
+    rows: View  # in, LAG cycles after their tile
+    columns: View  # in, likewise
+    dither: Signal  # in, DITHER_LAG cycles after
+    sums: View  # out, `latency` cycles after
+    saturations: Signal  # out, some cycles late: how many weights saturated
 
     def __init__(
         self,
@@ -137,13 +133,12 @@ class Synapses(wiring.Component):
         return delay_strobe(m, first, cycles), delay(m, base, cycles, stable=self._run)
 
     def _write(self, m: Module, exact: list[Value]) -> None:
-        """Saturation, a reset and rest all force a word, so that each bit costs a single LUT."""
+        """One multiplexer forces a word to its limit, its first weight or an idle zero, so each bit costs one LUT."""
         learned, resetting = delay_strobe(m, self.learn, _WRITE_TIME), delay_strobe(m, self.reset, _WRITE_TIME)
         clipped = [overflows(value, self._bits) for value in exact]
         words = zip(self._store.write_data[self._region], exact, clipped, self._first_weights(m), strict=True)
         for target, value, overflowed, first in words:
-            limit = Cat((~value[-1]).replicate(self._bits - 1), value[-1])
-            m.d.comb += target.eq(Mux(overflowed | ~learned, Mux(learned, limit, first), value))
+            m.d.comb += target.eq(Mux(overflowed | ~learned, Mux(learned, limit_of(value, self._bits), first), value))
         m.d.comb += [self._store.write.eq(learned | resetting), self.saturations.eq(count_flags(m, clipped, learned))]
 
     def _first_weights(self, m: Module) -> list[Value]:
@@ -153,7 +148,7 @@ class Synapses(wiring.Component):
             sum((int(word > 0) | int(word < 0) << 1) << 2 * at for at, word in enumerate(tile))
             for tile in self._pattern
         ]
-        start = self._start(m, self.first, self.pattern_base, _WRITE_TIME - 3)
+        start = self._start(m, self.first, self.pattern_base, _WRITE_TIME - _PATTERN_LATENCY)
         code = look_up(m, codes, 2 * lanes, register(m, count_from(m, len(self.pattern_base), start)))
         code = register(m, Mux(delay_strobe(m, self.reset, _WRITE_TIME - 1), code, 0))
         return [Mux(code[2 * at], size, 0) | Mux(code[2 * at + 1], -size, 0) for at in range(lanes)]

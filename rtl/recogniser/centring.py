@@ -1,4 +1,4 @@
-"""The first stage of the recogniser.
+"""The first step of a recogniser: a row's distance from the expert's mean.
 
 e_0 = x - mean
 mean += (x - mean) / age
@@ -20,12 +20,13 @@ from prizma.rtl.state.store import BLOCK_READ_LATENCY
 from prizma.spec.config import Config
 from prizma.spec.rule import derive
 
+_UPDATE_LATENCY = 3  # a cycle each for the distance, the step and the new mean
+_WRITE_TIME = LAG + _UPDATE_LATENCY  # from a chunk's cycle in its token
+
 
 class Centring(wiring.Component):
-    """Takes rows in the link's `errors`, and passes on their distance from the expert's mean."""
-
-    sink: Link
-    source: Link
+    sink: Link  # in: a row in `errors`. A learn or reset token moves the expert's mean towards it
+    source: Link  # out, `latency` cycles later: the row less the mean
 
     latency = 1
 
@@ -39,19 +40,19 @@ class Centring(wiring.Component):
         m.submodules.means = means = self._means
         rule, sink, chunks = derive(self._config), self.sink, chunks_of(self._config)
         sweep, base = Sweep(m, sink.start, chunks), sink.token.base
-        start, token = delay_burst(m, sink.start, sink.token, 1, chunks)
-        written = delay_strobe(m, sweep.first, LAG + 3), delay(m, base, LAG + 3, stable=chunks)
+        start, token = delay_burst(m, sink.start, sink.token, self.latency, chunks)
+        written = delay_strobe(m, sweep.first, _WRITE_TIME), delay(m, base, _WRITE_TIME, stable=chunks)
         m.d.comb += [
             means.read_address.eq(count_from(m, len(base), (sweep.first, base))),
             self.source.start.eq(start),
             self.source.token.eq(token),
             self.source.update.eq(sink.update),
             # A reset is an update at age 1, whose whole step lands the mean on the row.
-            means.write.eq(delay_strobe(m, sweep.active & (sink.token.learn | sink.token.reset), LAG + 3)),
+            means.write.eq(delay_strobe(m, sweep.active & (sink.token.learn | sink.token.reset), _WRITE_TIME)),
             means.write_address.eq(count_from(m, len(base), written)),
         ]
 
-        # Shifting left by what the age's shift leaves over puts every age's dither at the same place.
+        # To divide by the age, shift left by `boost` and then right by `most`. The dither then needs no shifter.
         most, updating = rule.oldest_age.bit_length() - 1, delay(m, sweep.first & ~sink.token.bid, LAG)
         boost = register(m, most - sink.update.age_shift, range(most + 1), enable=updating)
         addend = register(m, scale_dither(sink.update.dither, most), enable=updating)
@@ -60,5 +61,6 @@ class Centring(wiring.Component):
             m.d.comb += self.source.errors[lane].eq(register(m, value - mean.shift_right(rule.mean_shift)))
             distance = register(m, value.shift_left(rule.mean_shift) - mean)
             step = register(m, distance << boost, rule.mean_bits + most)
-            m.d.comb += means.write_data.mean[lane].eq(register(m, (Cat(addend, delay(m, mean, 2)) + step)[most:]))
+            moved = Cat(addend, delay(m, mean, _UPDATE_LATENCY - 1)) + step
+            m.d.comb += means.write_data.mean[lane].eq(register(m, moved[most:]))
         return m

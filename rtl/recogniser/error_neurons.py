@@ -10,10 +10,10 @@ from __future__ import annotations
 
 from functools import reduce
 from operator import or_
-from typing import Any
 
-from amaranth import Cat, Const, Module, Mux, Signal, signed
+from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, wiring
+from amaranth.lib.data import View
 from amaranth.lib.wiring import In, Out
 
 from prizma.rtl.lib.arithmetic import overflows, saturate
@@ -24,8 +24,8 @@ from prizma.rtl.lib.pipeline import delay, delay_burst, delay_strobe, register
 from prizma.rtl.lib.queues import DelayLine
 from prizma.rtl.lib.sums import accumulate, adder_tree, count_flags
 from prizma.rtl.lib.synapses import LAG, Synapses
-from prizma.rtl.recogniser.latent_share import LatentShare
-from prizma.rtl.recogniser.link import Window, chunks_of, link_signature, share_signature
+from prizma.rtl.recogniser.energy import LatentShare
+from prizma.rtl.recogniser.link import Link, Share, Window, chunks_of, link_signature, share_signature
 from prizma.rtl.recogniser.multiplexer import TimeMultiplexer
 from prizma.rtl.recogniser.plasticity import Plasticity
 from prizma.spec.config import Config
@@ -33,20 +33,21 @@ from prizma.spec.layout import stages
 from prizma.spec.patterns import patterns
 from prizma.spec.rule import derive
 
+_MAGNITUDE_TIME = LAG + 1  # from a chunk's cycle in its token
+_SUBTRACT_LATENCY = 2  # a cycle to take the prediction from the error, and one to saturate
+
 
 class ErrorNeurons(wiring.Component):
-    """The latents of one `stage`, of every expert.
+    """One `stage` of every expert. Times count from a token's first cycle.
 
-    Times below count from a token's first cycle at `sink`. It leaves `source` after chunks + 5 + log2(latents)
-    cycles, and 2 + log2(lanes) more with a learned encoder. An update must follow its probe by `probe_distance`.
-    A bid's share comes in during the window `earlier`, and goes out during `window`.
+    A learn token applies what the last probe token prepared, and must follow it by `probe_distance` cycles or more.
     """
 
-    sink: Any
-    source: Any
-    share_sink: Any
-    share_source: Any
-    saturations: Signal
+    sink: Link  # in: e
+    source: Link  # out, `latency` cycles later: e'
+    share_sink: Share  # in, during `earlier`: what the latents of the stages before add to a bid's energy
+    share_source: Share  # out, during `window`: the same, with this stage's latents added
+    saturations: Signal  # out, some cycles late: how many latents, errors, powers and weights saturated
 
     def __init__(self, config: Config, parts: Parts, stage: int, earlier: Window | None) -> None:
         self._config, self._rule, self._chunks = config, derive(config), chunks_of(config)
@@ -74,9 +75,9 @@ class ErrorNeurons(wiring.Component):
         self._latent_time = latent_time = (self._encoder.latency if self._encoder else LAG) + self._chunks + 1
         self._waiting_errors = DelayLine(parts, errors, latent_time - LAG)
         self._probed_errors = parts.ram([errors.size], max(2, self._chunks), 2)
-        error_time = latent_time - LAG + self._decoder.latency + 2
-        self.latency = error_time - LAG
-        self.probe_distance = max(error_time, latent_time + self._plasticity.latency - LAG)
+        self._explain_time = self._decoder.latency + _SUBTRACT_LATENCY  # from the token's first cycle at the decoder
+        self.latency = (latent_time - LAG) + (self._explain_time - LAG)
+        self.probe_distance = max(self.latency + LAG, latent_time + self._plasticity.latency - LAG)
 
         from_first_slot = earlier and earlier._replace(time=earlier.time - latent_time)
         self._share = LatentShare(config, self._multiplexer.schedule, from_first_slot)
@@ -92,26 +93,27 @@ class ErrorNeurons(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.decoder = decoder = self._decoder
         m.submodules.plasticity = plasticity = self._plasticity
-        rule, chunks, sink = self._rule, self._chunks, self.sink
+        chunks, sink = self._chunks, self.sink
 
+        # The decoder needs whole latents, so it sees each token later than the encoder does.
         sweep = Sweep(m, sink.start, chunks)
         start, token = delay_burst(m, sink.start, sink.token, self._latent_time - LAG, chunks)
         late_sweep, forward = Sweep(m, start, chunks), token.bid | token.probe
         probed = self._keep_errors(m, late_sweep.active & token.probe, sweep.index)
         inputs = Mux(delay(m, sink.token.learn, LAG), probed, sink.errors.as_value())
-        whole = delay_strobe(m, start, LAG)  # the cycle before `_latent_time`
+        summed = delay_strobe(m, start, LAG)  # the cycle before `_latent_time`
         update = register(m, sink.update, enable=delay_strobe(m, late_sweep.first & token.probe, LAG - 1))
         if self._encoder:
-            latents, counts = self._encode(m, self._encoder, sweep, inputs, whole, delay(m, forward, LAG - 1))
+            latents, counts = self._infer(m, self._encoder, sweep, inputs, summed, delay(m, forward, LAG - 1))
             m.d.comb += self._encoder.dither.eq(update.dither)
         else:
             chunk, lane = divmod(self._first_latent, self._config.lanes)
             chosen = register(m, sink.errors[lane], enable=delay(m, sweep.index == chunk, LAG))
-            latents, counts = [register(m, chosen, enable=whole)], []
+            latents, counts = [register(m, chosen, enable=summed)], []
 
         _drive(m, decoder, late_sweep, token)
         learning = delay(m, token.learn, LAG)
@@ -120,20 +122,9 @@ class ErrorNeurons(wiring.Component):
             decoder.dither.eq(update.dither),
             *(row.eq(Mux(learning, *pair)) for row, *pair in zip(decoder.rows, plasticity.steps, latents, strict=True)),
         ]
-        # e - round(prediction), in one subtraction.
-        almost_half = Const((1 << rule.weight_fraction - 1) - 1, rule.weight_fraction)
-        exact = [
-            register(m, (Cat(almost_half, error).as_signed() - prediction).shift_right(rule.weight_fraction))
-            for error, prediction in zip(delay(m, decoder.columns, decoder.latency - LAG), decoder.sums, strict=True)
-        ]
-        for error, value in zip(self.source.errors, exact, strict=True):
-            m.d.comb += error.eq(register(m, saturate(value, rule.error_bits)))
-        measuring = delay_strobe(m, late_sweep.active & forward, decoder.latency + 1)
-        clipped_errors = count_flags(m, [overflows(value, rule.error_bits) for value in exact], measuring)
-
+        counts += [self._explain(m, late_sweep.active & forward), decoder.saturations, plasticity.saturations]
         self._weigh_latents(m, *delay_burst(m, start, token, LAG, chunks), latents)
-        start, token = delay_burst(m, start, token, decoder.latency + 2 - LAG, chunks)
-        counts += [clipped_errors, decoder.saturations, plasticity.saturations]
+        start, token = delay_burst(m, start, token, self._explain_time - LAG, chunks)
         m.d.comb += [
             plasticity.peak.eq(self._peak(m, sweep)),
             plasticity.update.eq(update),
@@ -144,9 +135,9 @@ class ErrorNeurons(wiring.Component):
         ]
         return m
 
-    def _encode(
-        self, m: Module, encoder: Synapses, sweep: Sweep, inputs: Any, whole: Any, forward: Any
-    ) -> tuple[list[Any], list[Any]]:
+    def _infer(
+        self, m: Module, encoder: Synapses, sweep: Sweep, inputs: Value, summed: Value, forward: Value
+    ) -> tuple[list[Value], list[Value]]:
         """The latents, which hold for a token's length from `_latent_time`, and counts of what saturates."""
         m.submodules.encoder = encoder
         _drive(m, encoder, sweep, self.sink.token)
@@ -156,26 +147,43 @@ class ErrorNeurons(wiring.Component):
             accumulate(m, total, first, self._chunks, 1 << rule.weight_fraction - 1).shift_right(rule.weight_fraction)
             for total in iter(encoder.sums)
         ]
-        latents = [register(m, saturate(z, rule.latent_bits), signed(rule.latent_bits), enable=whole) for z in exact]
-        clipped = count_flags(m, [overflows(z, rule.latent_bits) for z in exact], whole & forward)
+        latents = [register(m, saturate(z, rule.latent_bits), signed(rule.latent_bits), enable=summed) for z in exact]
+        clipped = count_flags(m, [overflows(z, rule.latent_bits) for z in exact], summed & forward)
         return latents, [clipped, encoder.saturations]
 
-    def _peak(self, m: Module, sweep: Sweep) -> Any:
-        magnitudes = reduce(or_, (error[:-1] ^ error[-1].replicate(len(error) - 1) for error in self.sink.errors))
+    def _explain(self, m: Module, forward: Value) -> Value:
+        """Send on the errors less the decoder's prediction. Returns how many saturate in a `forward` pass."""
+        rule, decoder = self._rule, self._decoder
+        # These bits below the error make the one subtraction round the prediction to nearest.
+        almost_half = Const((1 << rule.weight_fraction - 1) - 1, rule.weight_fraction)
+        exact = [
+            register(m, (Cat(almost_half, error).as_signed() - prediction).shift_right(rule.weight_fraction))
+            for error, prediction in zip(delay(m, decoder.columns, decoder.latency - LAG), decoder.sums, strict=True)
+        ]
+        for error, value in zip(self.source.errors, exact, strict=True):
+            m.d.comb += error.eq(register(m, saturate(value, rule.error_bits)))
+        counting = delay_strobe(m, forward, self._explain_time - 1)
+        return count_flags(m, [overflows(value, rule.error_bits) for value in exact], counting)
+
+    def _peak(self, m: Module, sweep: Sweep) -> Value:
+        """The OR of the magnitudes of the last probe's inputs, which has the bit length of the largest."""
+        magnitudes = reduce(or_, (each[:-1] ^ each[-1].replicate(len(each) - 1) for each in iter(self.sink.errors)))
         peak = Signal(len(magnitudes), reset_less=True)
-        higher = Mux(delay(m, sweep.first, LAG + 1), 0, peak) | register(m, magnitudes)
-        with m.If(delay_strobe(m, sweep.active & self.sink.token.probe, LAG + 1)):
+        higher = Mux(delay(m, sweep.first, _MAGNITUDE_TIME), 0, peak) | register(m, magnitudes)
+        with m.If(delay_strobe(m, sweep.active & self.sink.token.probe, _MAGNITUDE_TIME)):
             m.d.sync += peak.eq(higher)
         return peak
 
-    def _keep_errors(self, m: Module, probing: Any, wanted: Any) -> Any:
-        """Hold a probe's outgoing errors, and give chunk `wanted` of them LAG cycles later."""
-        writing, chunk = delay_strobe(m, probing, self._decoder.latency + 2), Signal(range(self._chunks))
+    def _keep_errors(self, m: Module, probing: Value, wanted: Value) -> Value:
+        """Hold a probe's outgoing errors for its learn token, and give chunk `wanted` of them LAG cycles later."""
+        ram, chunk = self._probed_errors, Signal(range(self._chunks))
+        writing = delay_strobe(m, probing, self._explain_time)
         with m.If(writing):
             m.d.sync += chunk.eq(wrap_next(chunk, self._chunks))
-        return self._probed_errors(m, delay(m, wanted, LAG - 2), Write(chunk, self.source.errors, writing))
+        return ram(m, delay(m, wanted, LAG - ram.latency), Write(chunk, self.source.errors, writing))
 
-    def _weigh_latents(self, m: Module, start: Any, token: Any, latents: list[Any]) -> None:
+    def _weigh_latents(self, m: Module, start: Value, token: View, latents: list[Value]) -> None:
+        """Pass the latents, a few in each time slot, to the plasticity and to their share of the energy."""
         m.submodules.multiplexer, m.submodules.share = multiplexer, share = self._multiplexer, self._share
         m.d.comb += [
             multiplexer.start.eq(start),
@@ -188,7 +196,7 @@ class ErrorNeurons(wiring.Component):
         wiring.connect(m, share.source, wiring.flipped(self.share_source))
 
 
-def _drive(m: Module, synapses: Synapses, sweep: Sweep, token: Any) -> None:
+def _drive(m: Module, synapses: Synapses, sweep: Sweep, token: View) -> None:
     """Walk `synapses` through the tiles of a token's expert."""
     m.d.comb += [
         synapses.first.eq(sweep.first),

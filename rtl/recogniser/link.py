@@ -75,6 +75,11 @@ def share_layout(config: Config) -> data.StructLayout:
     return data.StructLayout({"squares": range(most_squares + 1), "log_det": range(most_log_det + 1)})
 
 
+class Share(Port, Protocol):
+    valid: Signal  # for one cycle of each bid token
+    sums: View  # from `valid`, for as long as the sender's `Window` says
+
+
 def share_signature(config: Config) -> wiring.Signature:
     return wiring.Signature({"valid": Out(1), "sums": Out(share_layout(config))})
 

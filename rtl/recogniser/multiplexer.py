@@ -5,10 +5,11 @@ The latents hold for a whole token, so a few units can square, weigh and adapt t
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
-from amaranth import Array, Cat, Module, signed
+from amaranth import Array, Cat, Module, Signal, signed
 from amaranth.lib import data, wiring
+from amaranth.lib.data import View
 from amaranth.lib.wiring import In, Out
 
 from prizma.fixed_point.formats import ceil_log2
@@ -16,14 +17,15 @@ from prizma.rtl.lib.counters import Sweep
 from prizma.rtl.lib.multiplier import MULTIPLY_LATENCY
 from prizma.rtl.lib.parts import Parts
 from prizma.rtl.lib.pipeline import register
+from prizma.rtl.lib.shapes import Port
 from prizma.rtl.recogniser.link import chunks_of, token_layout
 from prizma.spec.config import Config
 from prizma.spec.layout import latent_units
 from prizma.spec.rule import derive
 
-LATENT_TIME = 1
+LATENT_TIME = 1  # in cycles from the first of a slot
 SQUARE_TIME = LATENT_TIME + MULTIPLY_LATENCY
-_LONGEST_SLOT = 8  # long enough that nothing needs a delay line
+_LONGEST_SLOT = 8  # cycles. No unit needs a slot's signals for longer, so none needs registers to delay them
 
 
 class Schedule(NamedTuple):
@@ -45,8 +47,16 @@ class Schedule(NamedTuple):
         return (self.slots - 1) * self.period
 
 
+class Slot(Port, Protocol):
+    first: Signal  # marks a slot's first cycle. Each of the rest holds for the length of a slot
+    number: Signal  # of the slot, within its token
+    token: View
+    address: Signal  # of this expert and slot, in the stores of powers and precisions
+    latents: View  # one for each unit, from LATENT_TIME
+    squares: View  # of those, from SQUARE_TIME
+
+
 def slot_signature(config: Config, schedule: Schedule) -> wiring.Signature:
-    """`first` marks a slot's first cycle. The rest hold for the slot, `latents` and `squares` from their own times."""
     bits = derive(config).latent_bits
     return wiring.Signature(
         {
@@ -61,12 +71,10 @@ def slot_signature(config: Config, schedule: Schedule) -> wiring.Signature:
 
 
 class TimeMultiplexer(wiring.Component):
-    """The first slot starts on the cycle after `start`, from which `token` and `latents` hold for a token's length."""
-
-    start: Any
-    token: Any
-    latents: Any
-    slot: Any
+    start: Signal  # in: the cycle before a token's first
+    token: View  # in: holds for the token's length
+    latents: View  # in: all of the stage's, likewise
+    slot: Slot  # out: the first slot starts with the token
 
     def __init__(self, config: Config, parts: Parts, count: int) -> None:
         self.schedule, bits = Schedule.of(config, count), derive(config).latent_bits
@@ -80,7 +88,7 @@ class TimeMultiplexer(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         (units, slots, period), slot = self.schedule, self.slot
         sweep = Sweep(m, self.start, slots * period)

@@ -3,13 +3,13 @@
 power += z^2 - power / age
 step = z / power, or less while the stage's input is large against the power
 precision = log2(power / the power of noise)
+
+Divisors are rounded to powers of two.
 """
 
 from __future__ import annotations
 
-from typing import Any
-
-from amaranth import Array, Module, Mux, Signal, signed
+from amaranth import Array, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -19,30 +19,24 @@ from prizma.rtl.lib.parts import Parts
 from prizma.rtl.lib.pipeline import delay, delay_strobe, register
 from prizma.rtl.lib.sums import count_flags
 from prizma.rtl.recogniser.link import update_layout
-from prizma.rtl.recogniser.multiplexer import LATENT_TIME, SQUARE_TIME, Schedule, slot_signature
+from prizma.rtl.recogniser.multiplexer import LATENT_TIME, SQUARE_TIME, Schedule, Slot, slot_signature
 from prizma.spec.config import Config
 from prizma.spec.rule import MAX_PRECISION, derive
 
-_POWER_TIME = SQUARE_TIME + 2
-_STEP_TIME = _POWER_TIME + 3
+_POWER_TIME = SQUARE_TIME + 2  # in a slot: a cycle to add the square, and one to saturate
+_SHIFT_TIME = _POWER_TIME + 2  # a cycle to find the power's exponent, and one to bound it
+_STEP_TIME = _SHIFT_TIME + 1
 
 
 class Plasticity(wiring.Component):
-    """Prepares an update from a probe. Powers are stored at once; precisions, which bids see, wait for the update.
+    """A probe token stores the new powers and prepares the rest. Bids see the new precisions after its learn token."""
 
-    Ports
-    -----
-    slot, precisions : the slot's precisions, from LATENT_TIME.
-    peak, update : from a probe's first slot until the next probe.
-    steps : from `latency` cycles after a probe's first slot until the next probe.
-    """
-
-    slot: Any
-    precisions: Any
-    peak: Signal
-    update: Any
-    steps: Any
-    saturations: Signal
+    slot: Slot  # in
+    precisions: data.View  # out: of the slot's latents, from LATENT_TIME
+    peak: Signal  # in, from a probe's first slot until the next probe: the OR of the magnitudes of the stage's inputs
+    update: data.View  # in, likewise: the expert's age and the power of noise
+    steps: data.View  # out, from `latency` cycles after a probe's first slot until the next probe: one for each latent
+    saturations: Signal  # out, some cycles late: how many powers saturated
 
     def __init__(self, config: Config, parts: Parts, stage: int, schedule: Schedule) -> None:
         self._rule, self._schedule = derive(config), schedule
@@ -53,14 +47,14 @@ class Plasticity(wiring.Component):
             {
                 "slot": In(slot_signature(config, schedule)),
                 "precisions": Out(self._precisions.read_data.precision.shape()),
-                "peak": In(self._rule.error_bits - 1),  # every bit that the magnitude of an input error has set
+                "peak": In(self._rule.error_bits - 1),
                 "update": In(update_layout(config)),
                 "steps": Out(data.ArrayLayout(signed(config.step_bits), schedule.units * schedule.slots)),
                 "saturations": Out(range(schedule.units + 1)),
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.precisions = precisions = self._precisions
         rule, (units, slots, period), slot = self._rule, self._schedule, self.slot
@@ -71,7 +65,7 @@ class Plasticity(wiring.Component):
             precisions.write_address.eq(slot.address),
         ]
 
-        # Shifts count up from the least one, which keeps the shifter short.
+        # A step is a latent shifted right. Shifts here count from the smallest possible, which keeps the shifter short.
         by_peak = register(m, 2 * bit_length(self.peak) + (rule.peak_exponent - rule.least_exponent))
         least = register(m, Mux(at_least(by_peak, 0), by_peak, 0), range(64))
         to_shift = 1 + rule.power_shift - rule.least_exponent
@@ -80,12 +74,12 @@ class Plasticity(wiring.Component):
         longest = max(rule.power_bits + to_shift, 2 * len(self.peak) + rule.peak_exponent - rule.least_exponent)
         ready = delay_strobe(m, slot.first & slot.token.probe, _STEP_TIME)
         number = delay(m, slot.number, _STEP_TIME, stable=period)
-        for unit, power in enumerate(self._accumulate(m)):
+        for unit, power in enumerate(self._update_power(m)):
             exponent, mantissa = normalise(m, power, COARSE_LOG_FRACTION, period)
             octaves = (coarse_log2(m, exponent, mantissa, period) - self.update.noise).shift_right(COARSE_LOG_FRACTION)
             precision = clamp(register(m, octaves), 0, MAX_PRECISION)
             shift = register(m, Mux(exponent > least_exponent, exponent + to_shift, least), range(max(4, longest + 1)))
-            latent = delay(m, slot.latents[unit], _STEP_TIME - 1 - LATENT_TIME, stable=period)
+            latent = delay(m, slot.latents[unit], _SHIFT_TIME - LATENT_TIME, stable=period)
             step = shift_right(m, latent.shift_left(rule.step_scale - rule.least_exponent), shift, period)
             waiting = []
             for each in range(slots):
@@ -95,7 +89,7 @@ class Plasticity(wiring.Component):
             m.d.comb += precisions.write_data.precision[unit].eq(Mux(slot.token.reset, 0, Array(waiting)[slot.number]))
         return m
 
-    def _accumulate(self, m: Module) -> list[Any]:
+    def _update_power(self, m: Module) -> list[Value]:
         """Each unit's new power, which holds for a slot from _POWER_TIME."""
         m.submodules.powers = store = self._powers
         rule, period, slot = self._rule, self._schedule.period, self.slot

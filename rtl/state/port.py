@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from functools import reduce
-from operator import or_
 
 from amaranth import Module, Signal, Value
 from amaranth.lib import wiring
@@ -14,30 +12,23 @@ from amaranth.lib.wiring import In, Out
 from prizma.fixed_point.formats import ceil_div
 from prizma.rtl.lib.arithmetic import at_least
 from prizma.rtl.lib.parts import Parts
-from prizma.rtl.lib.pipeline import delay, delay_strobe, register
+from prizma.rtl.lib.pipeline import delay, delay_strobe
+from prizma.rtl.lib.sums import merge
 from prizma.rtl.state.store import HOST_BITS, host_request
 
 
 class StatePort(wiring.Component):
-    """Reads or writes one word of state on each cycle, while the core is settled.
-
-    Ports
-    -----
-    request : read, write, address and data. Signed words are given and returned in their own width.
-    valid, data : the word read, `latency` cycles later.
-    """
-
-    request: View
-    valid: Signal
-    data: Signal
+    request: View  # in, on any cycle while the core is settled: read or write one word, at its `state_map` address
+    valid: Signal  # out: `latency` cycles after a read
+    data: Signal  # out, with `valid`: the word. A signed one is not extended, and nor need it be in a write
 
     def __init__(self, parts: Parts) -> None:
         state_map = parts.state_map
         self._bases = [(base, parts.stores[name]) for name, base in state_map.bases.items()]
-        # An inferred memory reads as X past its last row, so such rows are not selected. A part's blocks do not.
+        # An inferred memory reads as X past its last row, so such rows must not be selected. Block RAMs do not.
         self._inferred = not parts.primitives.block_shapes
         self._fan_in = 4 if parts.distant else len(self._bases)
-        # Quick answers are merged while the slow ones are still on their way.
+        # A tree of ORs merges the stores' answers, one level in each step. A slower store joins it at a later step.
         times = [each.host_latency for _, each in self._bases]
         self._steps = waiting = 0
         while self._steps <= max(times) or waiting > 1:
@@ -64,8 +55,6 @@ class StatePort(wiring.Component):
             arriving[each.host_latency].append(each.host_data)
         answers: list[Value] = []
         for step in range(self._steps):
-            answers += arriving[step]
-            starts = range(0, len(answers), self._fan_in)
-            answers = [register(m, reduce(or_, answers[at : at + self._fan_in])) for at in starts]
+            answers = merge(m, answers + arriving[step], self._fan_in)
         m.d.comb += [self.data.eq(answers[0]), self.valid.eq(delay_strobe(m, self.request.read, self.latency))]
         return m

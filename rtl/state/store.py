@@ -16,6 +16,7 @@ from amaranth.lib.wiring import In, Out
 from prizma.rtl.lib.memory import Ram, Write
 from prizma.rtl.lib.pipeline import delay, delay_strobe, register
 from prizma.rtl.lib.shapes import shape_of
+from prizma.rtl.lib.sums import merge
 from prizma.spec.layout import PADDING, StoreLayout
 from prizma.spec.state import Region, State
 
@@ -24,7 +25,7 @@ BLOCK_READ_LATENCY = 3
 WRITE_LATENCY = 2  # from a write to the first read that sees it
 
 MakeRam = Callable[[Sequence[int], int, int, Sequence[int]], Ram]
-_LANES_PER_GATE = 8
+_LANES_PER_GATE = 8  # of the OR that merges the lanes for the host, in one cycle
 
 
 def host_request(address_bits: int) -> data.StructLayout:
@@ -34,28 +35,19 @@ def host_request(address_bits: int) -> data.StructLayout:
 class Store(wiring.Component):
     """Words of one or more regions, side by side under one address.
 
-    A lane of PADDING stays zero. Reads take `latency` cycles: 3 suit block RAM, 1 a small table, and 0 make a
-    register. A word must not be read while its write is under way. A `distant` store has registers of its own
-    between it and the host. The owner of a `quiet` one holds `write_data` at zero between writes, which saves a
-    multiplexer.
-
-    Ports
-    -----
-    read_address, read_data
-    write, write_address, write_data
-    keep : the regions that a write leaves as they are.
-    host : the lane is in the low address bits. Use it only while the core is settled.
-    host_data : the word that the host read, `host_latency` cycles later, and otherwise zero.
+    A lane of PADDING stays zero. A `latency` of 3 suits block RAM, 1 a small table, and 0 makes a register.
+    A `distant` store has registers of its own between it and the host. The owner of a `quiet` one holds `write_data`
+    at zero between writes, which saves a multiplexer.
     """
 
-    read_address: Signal
-    read_data: View
-    write: Signal
-    write_address: Signal
-    write_data: View
-    keep: View
-    host: View
-    host_data: Signal
+    read_address: Signal  # in: not a row whose write is under way
+    read_data: View  # out, `latency` cycles later: a field for each region
+    write: Signal  # in: a read sees it from WRITE_LATENCY cycles later
+    write_address: Signal  # in, with `write`
+    write_data: View  # in, with `write`
+    keep: View  # in, with `write`: a bit for each region that it leaves as it is
+    host: View  # in, only while the owner is idle: a read or write of one word, at Cat(lane, row)
+    host_data: Signal  # out: the word that the host read, `host_latency` cycles later, and otherwise zero
 
     def __init__(
         self,
@@ -70,9 +62,10 @@ class Store(wiring.Component):
     ) -> None:
         self.layout, self.latency, self._distant, self._quiet = layout, latency, distant, quiet
         self.lanes = [regions[name].format.bits for name in layout.lane_regions]
-        # A register holds its word, so it can wait and answer along with the block RAMs.
+        # A register's word stays valid, so the host can get it as late as a block RAM's, with no pipeline of its own.
         self._answer_time = latency if latency or distant else BLOCK_READ_LATENCY
-        self.host_latency = self._answer_time + distant * (2 + (len(self.lanes) > _LANES_PER_GATE))
+        merge_cycles = 1 + (len(self.lanes) > _LANES_PER_GATE)
+        self.host_latency = distant + self._answer_time + distant * merge_cycles
         self._contents = _packed(layout, self.lanes, first_state)
         self._ram = make_ram(self.lanes, layout.depth, min(latency, 2), self._contents) if latency else None
         fields: dict[str, ShapeLike] = {}
@@ -98,7 +91,7 @@ class Store(wiring.Component):
         reading, writing = (delay_strobe(m, strobe, self._distant) for strobe in (self.host.read, self.host.write))
         address, word = self.host.address, Mux(self.host.write, self.host.data[: max(self.lanes)], 0)
         if self._distant:
-            # Each store's own strobes stop synthesis from merging these into registers that span the chip.
+            # These depend on this store's strobes, or synthesis would share them among stores across the whole chip.
             address, word = register(m, address, enable=self.host.read | self.host.write), register(m, word)
         lane, row = address[: layout.lane_bits], address[layout.lane_bits :]
 
@@ -126,14 +119,14 @@ class Store(wiring.Component):
         return [word[end - bits : end] for end, bits in zip(ends, self.lanes, strict=True)]
 
     def _answer(self, m: Module, reading: Value, lane: Value) -> Value:
+        """The word in the lane that the host reads, and otherwise zero."""
         early = max(0, self._answer_time - 1)
         reading, lane = delay_strobe(m, reading, early), delay(m, lane, early)
         chosen = delay(m, Cat(reading & (lane == at) for at in range(len(self.lanes))), self._answer_time - early)
         words = [Mux(bit, word, 0) for bit, word in zip(chosen, self._split(Value.cast(self.read_data)), strict=True)]
         if not self._distant:
             return reduce(or_, words)
-        starts = range(0, len(words), _LANES_PER_GATE)
-        groups = [register(m, reduce(or_, words[at : at + _LANES_PER_GATE])) for at in starts]
+        groups = merge(m, words, _LANES_PER_GATE)
         return register(m, reduce(or_, groups)) if len(groups) > 1 else groups[0]
 
 

@@ -75,7 +75,7 @@ PROOFS = {
 
 # A function of the RTL, a piece of its source, what replaces that, and the claims of which one must then break.
 MUTANTS = [
-    ("operators", arithmetic.saturate, "Mux(overflows(value, bits), limit, value[:bits])", "value[:bits]", "saturate"),
+    ("operators", arithmetic.saturate, "overflows(value, bits)", "0", "saturate"),
     ("decoder weights", Synapses._write, "overflowed | ~learned", "~learned", "weight"),
     ("gate by class", Gate._answer, "bid < least", "bid <= least", r"answer_\d_beats"),
     ("gate by class", Gate._compete, "rank < least", "rank <= least", r"contest_\d_beats"),
