@@ -39,8 +39,8 @@ def _on_bus(name, bus, components):
 BENCHES = {
     "domain": _with_bfm(
         BY_DOMAIN,
-        "Sequencer RowQueue Centring ErrorNeurons Synapses Turns LatentShare Plasticity Energy Gate PhaseDetector "
-        "Head HeadLayer HeadVerdict Store StatePort",
+        "Sequencer RowQueue Centring ErrorNeurons Synapses TimeMultiplexer LatentShare Plasticity Energy Gate "
+        "PhaseDetector Head HeadLayer HeadVerdict Store StatePort",
     ),
     "class": _with_bfm(BY_CLASS, "InputScaling ErrorNeurons Plasticity Gate PhaseDetector"),
     "mechanisms": _with_bfm(EVERY_MECHANISM, "Lift Settling Feedback Neuromodulator"),
