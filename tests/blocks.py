@@ -12,21 +12,26 @@ Values are integers, or lists and dicts of them for arrays and structs. `rtl/rec
 
 import random
 from collections import defaultdict
+from itertools import product
 
 import numpy as np
-from amaranth import Cat, ClockDomain, Const, Module, Value
+from amaranth import Cat, ClockDomain, Const, Module, Signal, Value
 from amaranth.lib import data
 from amaranth.sim import Simulator
+from support import BY_CLASS
 
 from prizma.fixed_point.formats import Format
 from prizma.golden_model.machine import stored_state
 from prizma.rtl.lib.parts import Parts
+from prizma.rtl.lib.pipeline import register
+from prizma.rtl.lib.shapes import shape_of
 from prizma.rtl.vendor.primitives import PORTABLE
 from prizma.spec.frames import word_value
 from prizma.spec.layout import PADDING
 from prizma.spec.state import fresh_state, regions
 
 _DRAIN_CYCLES = 16  # after the last cycle that a test names, for the writes that are under way
+_EXHAUSTIVE_BITS = 10
 
 
 def draw_words(generator, word, shape=None):
@@ -37,7 +42,7 @@ def draw_words(generator, word, shape=None):
     extremes = np.clip([lowest, lowest + 1, -1, 0, 1, highest - 1, highest], lowest, highest)
     kind = generator.random(shape)
     words = np.select([kind < 0.2, kind < 0.6], [generator.choice(extremes, shape), shortened], uniform)
-    return int(words) if shape is None else words
+    return words if words.ndim else int(words)
 
 
 def format_of(port):
@@ -177,3 +182,35 @@ class BlockBench:
                 for place, word in zip(places[places != PADDING], words[places != PADDING], strict=True):
                     assert read.setdefault((name, place), word) == word, f"the copies of {name} differ"
                     getattr(self.state, name).flat[place] = word
+
+
+def signed_block(left, right, result):
+    """Stands in for a part's multiplier block."""
+    m = Module()
+    m.d.comb += result.eq(register(m, register(m, left.as_signed()) * register(m, right.as_signed())))
+    return m
+
+
+def check_function(build, model, *words, latency=0, stable=1):
+    """`build(m, parts, *operands)` must give `model(*operands)` after `latency` cycles, for operands of these formats.
+
+    Narrow operands take every value. Others take their limits, each power of two and its neighbours, and drawn words.
+    Each case holds for `stable` cycles.
+    """
+    m, bench, operands = Module(), BlockBench(BY_CLASS), [Signal(shape_of(word)) for word in words]
+    value, generator = build(m, bench.parts, *operands), np.random.default_rng(0)
+    result = Signal(value.shape())
+    m.d.comb += result.eq(value)
+    if sum(word.bits for word in words) <= _EXHAUSTIVE_BITS:
+        cases = list(product(*(range(word.lowest, word.highest + 1) for word in words)))
+    else:
+        edges = [sign * (1 << bit) + step for bit in range(words[0].bits) for sign in (1, -1) for step in (-1, 0, 1)]
+        firsts = sorted({int(np.clip(edge, words[0].lowest, words[0].highest)) for edge in edges})
+        cases = [(first, *(draw_words(generator, word) for word in words[1:])) for first in firsts]
+        cases += product(*((word.lowest, word.highest) for word in words))
+        cases += zip(*(draw_words(generator, word, 200).tolist() for word in words), strict=True)
+    for number, case in enumerate(cases):
+        for operand, word in zip(operands, case, strict=True):
+            bench.drive(operand, number * stable, word, stable)
+        bench.expect(result, number * stable + latency, model(*case))
+    bench.run(m)

@@ -11,6 +11,15 @@ from prizma.spec.frames import RESULT, RowKind, Saturations, labelled, tags_of, 
 from prizma.spec.state import fresh_state
 
 HASTY = {"young_rows": 16, "probation_rows": 40, "mastery_rows": 150, "alarm_threshold": 4, "memory_shift": 5}
+NARROW = {
+    "input_bits": 6,
+    "input_fraction": 4,
+    "weight_bits": 6,
+    "weight_fraction": 6,
+    "step_bits": 8,
+    "noise_shift": 6,
+}
+WIDE = {"input_bits": 16, "input_fraction": 11, "weight_bits": 24, "weight_fraction": 22, "step_bits": 24}
 BY_DOMAIN = Config.preset(
     "paper", features=7, classes=3, experts=5, latents=3, stage_latents=2, hidden=5, lanes=3, head_lanes=2, **HASTY
 ).replace(conflict_limit=6)

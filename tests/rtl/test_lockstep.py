@@ -3,7 +3,7 @@
 
 import numpy as np
 import pytest
-from support import BY_CLASS, BY_DOMAIN, EVERY_MECHANISM, HASTY, RADIAL, eventful_rows
+from support import BY_CLASS, BY_DOMAIN, EVERY_MECHANISM, HASTY, NARROW, RADIAL, WIDE, eventful_rows
 from trials import TRAFFIC, eventful, extreme, lockstep, scrambled, twins
 
 from prizma import Config
@@ -15,15 +15,6 @@ from prizma.spec.frames import labelled
 from prizma.spec.rule import Role
 from prizma.spec.state import regions
 
-NARROW = {
-    "input_bits": 6,
-    "input_fraction": 4,
-    "weight_bits": 6,
-    "weight_fraction": 6,
-    "step_bits": 8,
-    "noise_shift": 6,
-}
-WIDE = {"input_bits": 16, "input_fraction": 11, "weight_bits": 24, "weight_fraction": 22, "step_bits": 24}
 CONFIGS = {
     "domain": BY_DOMAIN,
     "class": BY_CLASS,

@@ -3,22 +3,15 @@
 
 from dataclasses import replace
 
-from amaranth import Module
+from blocks import signed_block
 from support import BUS_CONFIGS, eventful_rows
 
 from prizma.rtl.core import Core
 from prizma.rtl.interface.top import DEFAULT_NAME, Top
-from prizma.rtl.lib.pipeline import register
 from prizma.rtl.vendor.primitives import BlockShape, Primitives
 from prizma.rtl.verilog import to_verilog
 from prizma.sim.scoreboard import Scoreboard
 from prizma.sim.transport import SimulatedCore
-
-
-def signed_block(left, right, product):
-    m = Module()
-    m.d.comb += product.eq(register(m, register(m, left.as_signed()) * register(m, right.as_signed())))
-    return m
 
 
 def test_banks_split_multipliers_and_one_in_logic():
