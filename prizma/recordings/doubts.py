@@ -35,6 +35,7 @@ _MAYBE_CLOCK = re.compile(
 )
 _PLACEHOLDERS = "", "v", "c", "col", "column", "var", "field", "att", "attr"  # what tools number nameless columns with
 _LEAST_STEPS = 8
+_LEAST_RUN = 20  # rows
 _MOST = 0.85  # of a counter's steps; the rest are restarts and dropped rows
 _FEW_CLASSES = 26
 
@@ -45,16 +46,30 @@ def _words(name: str) -> str:
 
 
 def _counts(values: NDArray[Any], name: str) -> bool:
-    """Whether they move one way as a clock's do. A feature that the rows are sorted by moves in uneven steps."""
+    """Whether they move one way as a clock's do. A feature that the rows are sorted by has ties or uneven steps."""
     changes = np.flatnonzero(np.diff(values))
     steps, waits = np.diff(values)[changes], np.diff(changes)
     if len(steps) < 2 or max(np.mean(steps > 0), np.mean(steps < 0)) < _MOST:
         return False
     if _MAYBE_CLOCK.fullmatch(name) or (values.min() > 1e9 and np.ptp(values) < values.min() / 10):  # since 1970
         return True
+    if len(steps) > max(_LEAST_RUN, 0.95 * len(values)) and np.corrcoef(changes, values[changes])[0, 1] > 0.99:
+        return True  # the times of events, which come unevenly but at a steady rate
     size = steps / np.median(steps)
     even_steps, even_waits = (size > 0.4) & (size < 2.5), np.abs(waits / np.median(waits) - 1) < 0.1
     return len(steps) >= _LEAST_STEPS and bool(min(even_steps.mean(), even_waits.mean()) >= _MOST)
+
+
+def _levels(rows: NDArray[Any]) -> NDArray[np.intp]:
+    """How many distinct values each column has."""
+    return np.asarray(1 + np.count_nonzero(np.diff(np.sort(rows, axis=0), axis=0), axis=0))
+
+
+def _codes_among_measurements(rows: NDArray[Any]) -> NDArray[np.bool_]:
+    """Which columns hold a few whole numbers, in a table whose usual column does not."""
+    levels = _levels(rows)
+    few = (levels > 1) & (levels <= min(_FEW_CLASSES, np.median(levels) / 3))
+    return np.asarray(few & (rows % 1 == 0).all(axis=0) & (2 * (rows % 1 != 0).any(axis=0).sum() > len(levels)))
 
 
 def check_features(columns: Columns, rows: NDArray[Any]) -> None:
@@ -62,16 +77,18 @@ def check_features(columns: Columns, rows: NDArray[Any]) -> None:
     doubts = {}
     signs = np.sign(np.diff(rows.astype(float), axis=0))
     one_way = 2 * np.abs(signs.sum(axis=0)) > np.abs(signs).sum(axis=0)  # which spares a look at most columns
+    runs = 1 + np.count_nonzero(signs, axis=0)
+    in_turn = _codes_among_measurements(rows) & (runs == _levels(rows)) & (runs * _LEAST_RUN <= len(rows))
     for place, at in enumerate(columns.having(FEATURE)):
         name = _words(columns.name(at))
         if at in columns.chosen:
             continue
         if _LABEL.fullmatch(name):
             doubts[at] = "a label"
-        elif _IDENTIFIER.fullmatch(name):
-            doubts[at] = "an identifier"
         elif _CLOCK.fullmatch(name) or (one_way[place] and _counts(rows[:, place].astype(float), name)):
             doubts[at] = "a clock or a counter"
+        elif _IDENTIFIER.fullmatch(name) or in_turn[place]:  # Each of its values has one stretch of the rows.
+            doubts[at] = "an identifier"
     if doubts:
         found = ", and ".join(f"{columns.describe(at)} looks like {kind}" for at, kind in doubts.items())
         ignore, keep = (
@@ -94,8 +111,7 @@ def check_guessed_label(columns: Columns, labels: set[str], rows: NDArray[Any], 
     name, is_first = _words(columns.name(at)), at < features[0]
     if _LABEL.fullmatch(name):
         return
-    levels = 1 + np.count_nonzero(np.diff(np.sort(rows, axis=0), axis=0), axis=0)
-    usual = np.median(levels) if (rows % 1 == 0).all() else np.inf  # distinct values of a feature
+    usual = np.median(_levels(rows)) if (rows % 1 == 0).all() else np.inf  # distinct values of a feature
     other_end = np.unique(rows[:, -1 if is_first else 0])
     rival = {str(int(value)) for value in other_end} if (other_end % 1 == 0).all() and len(other_end) > 1 else set()
     stem, rival_stem = (_words(columns.name(place)).rstrip("0123456789 ") for place in (at, features[-1]))
@@ -112,6 +128,8 @@ def check_guessed_label(columns: Columns, labels: set[str], rows: NDArray[Any], 
         doubt = "it is named like the features"
     elif len(labels) > 1 and not _are_codes(labels, usual):
         doubt = f"its {len(labels)} values look like a measurement"
+    elif stem not in (*_PLACEHOLDERS, "y") and len(others := np.flatnonzero(_codes_among_measurements(rows))):
+        doubt = f"so could {columns.describe(features[others[-1]])}"
     elif rival and _are_codes(rival, usual) and len(rival) < usual and len(rival) < max(len(labels), usual / 3):
         doubt = None if name and stem not in _PLACEHOLDERS else f"so could {columns.describe(features[0])}"
     if doubt:
@@ -125,6 +143,6 @@ def _are_codes(names: set[str], usual_levels: float) -> bool:
     """Whether these whole numbers could number classes: they are small, or far fewer than a feature's values."""
     lowest, highest = min(map(int, names)), max(map(int, names))
     if lowest >= -1 and highest <= _FEW_CLASSES:
-        return True
+        return len(names) <= 10 or not 0.8 <= len(names) / usual_levels <= 1.25  # as many as a quiet converter gives
     gapless = lowest in (0, 1) and highest - lowest < len(names)
     return 3 * len(names) <= usual_levels and (gapless or (lowest >= 0 and len(names) <= _FEW_CLASSES))

@@ -34,6 +34,8 @@ NO_MEASUREMENTS = {
     "a clock that is slower than the rows": ("u", ROWS // 25),
     "an uneven clock with a name": ("Time since start (s)", np.random.default_rng(2).pareto(1, 300).cumsum()),
     "an uneven clock since 1970": ("u", 1.7e9 + np.random.default_rng(2).pareto(1, 300).cumsum()),
+    "the times of events": ("u", np.random.default_rng(2).exponential(size=300).cumsum()),
+    "a subject with an unusual name": ("wearer", np.repeat([7, 2, 4], [120, 80, 100])),
     "a shuffled clock": ("loggingTimestamp", np.random.default_rng(3).permutation(JITTER)),
     "a subject": ("Participant No", ROWS // 100),
     "an id": ("sensor_id", ROWS % 2),
@@ -76,6 +78,10 @@ UNSURE_LABELS = {
     "a subject": text([[*HEADER[:-1], "subject"], *table()[1:]]),
     "text first and numbers last": beside("", np.repeat(["ann", "bob"], 150)).partition("\n")[2],
     "numbers at both ends": beside("", ROWS % 4 * ROWS % 3).partition("\n")[2],
+    "a quiet converter": text(np.random.default_rng(4).integers(17, size=(300, 6)).astype(str).tolist()),
+    "two columns of codes": text(
+        [*row[:3], row[5], str(at % 7 % 4) if at else "rig"] for at, row in enumerate(table())
+    ).replace("gesture", "state"),
     "a last pixel": text(DIGITS),
 }
 
