@@ -1,32 +1,30 @@
 # amaranth: UnusedElaboratable=no
-"""The whole learner: input scaling, sequencer, recogniser chain, gate, phase detector and head."""
+"""The whole learner: front end, sequencer, recogniser chain, gate, phase detector and head."""
 
 from __future__ import annotations
 
-from itertools import pairwise
-from typing import Any
-
-from amaranth import Module, Mux, Signal
+from amaranth import Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from prizma.fixed_point.formats import ceil_log2
 from prizma.rtl.gate import Gate
 from prizma.rtl.head.classifier import Head
-from prizma.rtl.input.scaling import InputScaling
+from prizma.rtl.input.front_end import FrontEnd
 from prizma.rtl.lib.counters import count_up_down
 from prizma.rtl.lib.parts import Parts
 from prizma.rtl.lib.pipeline import delay_strobe
 from prizma.rtl.lib.queues import Queue, rows_in_flight
+from prizma.rtl.lib.row_queue import Chunks
 from prizma.rtl.lib.shapes import struct_of
 from prizma.rtl.lib.sums import adder_tree, count_events
-from prizma.rtl.lib.synapses import LAG
 from prizma.rtl.phase_detector import PhaseDetector
 from prizma.rtl.recogniser.centring import Centring
 from prizma.rtl.recogniser.energy import Energy
 from prizma.rtl.recogniser.error_neurons import ErrorNeurons
 from prizma.rtl.recogniser.settling import Settling
-from prizma.rtl.records import ticket_layout
+from prizma.rtl.records import Valid, ticket_layout
+from prizma.rtl.sampling import Sampling
 from prizma.rtl.sequencer import ROW_SLOTS, Sequencer
 from prizma.rtl.state.port import StatePort
 from prizma.rtl.vendor.primitives import PORTABLE, Primitives
@@ -35,42 +33,30 @@ from prizma.spec.frames import Saturations, beat_fields, result_fields
 from prizma.spec.layout import stages
 from prizma.spec.state import COUNTER, State, fresh_state
 
-_SETTLE_CYCLES = 32  # for the last writes and saturation counts, which trail their tokens
+_DRAIN_CYCLES = 32  # for the last writes and saturation counts, which trail their tokens
 
 
 class Core(wiring.Component):
-    """Answers every row, in order, and learns from those that have a label.
+    """Answers every row, in order, and learns from those that have a label or a reward."""
 
-    Ports
-    -----
-    rows : one word on each beat. The label counts on a row's last beat: `frames.Labels` says what it means.
-    row_ends : the next beat is a row's last.
-    results : one for each row.
-    idle : every row has been answered and learned, and its result taken.
-    settled : the state may be read or written, if no beat comes meanwhile. Half a row or a waiting result is no bar.
-    state_request, state_valid, state_data : see `StatePort`; `state_map` gives the addresses.
-    recruited : an expert has been.
-    saturations, clear_counts : counts since either that or a reset, which stop at their greatest value.
-    """
-
-    rows: Any
-    row_ends: Signal
-    results: Any
-    idle: Signal
-    settled: Signal
-    state_request: Any
-    state_valid: Signal
-    state_data: Signal
-    recruited: Signal
-    saturations: Any
-    clear_counts: Signal
+    rows: stream.Interface  # in: a word on each beat. A row's last has its label: see `frames.rewarded_label`
+    row_ends: Signal  # out: the next beat is a row's last
+    results: stream.Interface  # out: one for each row
+    idle: Signal  # out: every row has been answered and learned, and its result taken
+    settled: Signal  # out: the same for whole rows, though one may be half in and results may wait to be taken
+    state_request: data.View  # in: read or write a word, while `settled` and no beat comes. `state_map` has addresses
+    state_valid: Signal  # out: `state_latency` cycles after a read
+    state_data: Signal  # out: the word read
+    recruited: Signal  # out: one cycle for each expert that is recruited
+    saturations: data.View  # out: counts of clipped values, which stop at their greatest
+    clear_counts: Signal  # in: set them to zero, as a reset does
 
     def __init__(self, config: Config, primitives: Primitives = PORTABLE, state: State | None = None) -> None:
         """The core powers up with `state`, or else with `fresh_state`."""
         self.config = config
         self.parts = parts = Parts(config, primitives, state or fresh_state(config))
         self.state_map = parts.state_map
-        self.scaling, self._centring = InputScaling(config, parts), Centring(config, parts)
+        self.front_end, self._centring = FrontEnd(config, parts), Centring(config, parts)
         self._stages: list[ErrorNeurons] = []
         for stage in range(len(stages(config))):
             earlier = self._stages[-1].window if self._stages else None
@@ -79,18 +65,22 @@ class Core(wiring.Component):
         self._detector = detector = PhaseDetector(config, parts)
         self._gate = Gate(config, parts, detector.experts, detector.groups)
         probe_distance = max(stage.probe_distance for stage in self._stages)
-        self._settling = Settling(config, parts) if config.settle_steps else None
-        self._chain: list[Any] = [*filter(None, [self._settling]), self._centring, *self._stages]
-        chain = sum(each.latency for each in self._chain)
-        self.sequencer = Sequencer(config, parts, probe_distance, Gate.latency + detector.recovery, chain + LAG + 1)
-        self.head = Head(config, parts) if config.hidden else None
+        self._chain: list[Settling | Centring | ErrorNeurons] = [self._centring, *self._stages]
+        self._sampling = Sampling(config, parts) if config.samples else None
+        self._settling, extra_cycles, versions = None, 0, 1
+        if config.settle_steps:
+            self._settling = Settling(config, parts, sum(each.latency for each in self._chain))
+            self._chain.insert(0, self._settling)
+            extra_cycles, versions = self._settling.extra_cycles, config.experts
+        self.sequencer = Sequencer(config, parts, probe_distance, Gate.latency + detector.recovery, extra_cycles)
+        self.head = Head(config, parts, versions) if config.hidden else None
         self._tickets = Queue(parts, ticket_layout(config), rows_in_flight(config))
         self._results = Queue(parts, struct_of(result_fields(config)), rows_in_flight(config))
         self._state_port = StatePort(parts)
         parts.spill_multipliers()
-        self.routing_latency = chain + self._energy.latency + Gate.latency + detector.latency
+        self.routing_latency = sum(each.latency for each in (*self._chain, self._energy, self._gate, detector))
         self.state_latency = self._state_port.latency
-        self.settling_cycles = 1 << ceil_log2(self.routing_latency + _SETTLE_CYCLES)
+        self._quiet_cycles = 1 << ceil_log2(self.routing_latency + _DRAIN_CYCLES)
         super().__init__(
             {
                 "rows": In(stream.Signature(struct_of(beat_fields(config)))),
@@ -107,79 +97,84 @@ class Core(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.scaling = scaling = self.scaling
-        m.submodules.sequencer = sequencer = self.sequencer
+        m.submodules.front_end, m.submodules.sequencer = front_end, sequencer = self.front_end, self.sequencer
         m.submodules.centring, m.submodules.energy = self._centring, self._energy
         for number, stage in enumerate(self._stages):
             m.submodules[f"stage_{number}"] = stage
-        m.submodules.gate = gate = self._gate
-        m.submodules.detector = detector = self._detector
+        m.submodules.gate, m.submodules.detector = gate, detector = self._gate, self._detector
         m.submodules.state_port = state_port = self._state_port
+        tickets = self._add_sampling(m, self._sampling) if self._sampling else sequencer.tickets
+        head_rows = self._add_settling(m, self._settling, tickets) if self._settling else front_end.source
 
-        wiring.connect(m, wiring.flipped(self.rows), scaling.sink)
-        if self.config.has_context:
-            m.d.comb += sequencer.context.eq(scaling.context)
-        head_rows = [self.head.rows] if self.head else []
-        wiring.connect(m, scaling.source, sequencer.rows, *([] if self._settling else head_rows))
-        if self._settling:
-            m.submodules.settling = settling = self._settling
-            wiring.connect(m, self._stages[-1].source, settling.returned)
-            wiring.connect(m, settling.beliefs, *head_rows)
-            m.d.comb += [settling.ticket_valid.eq(sequencer.ticket_valid), settling.ticket.eq(sequencer.ticket)]
-        chain: list[Any] = [sequencer, *self._chain, self._energy]
-        for upstream, downstream in pairwise(chain):
-            wiring.connect(m, upstream.source, downstream.sink)
+        wiring.connect(m, wiring.flipped(self.rows), front_end.sink)
+        wiring.connect(m, front_end.source, sequencer.rows)
+        sources = [sequencer.source, *(each.source for each in self._chain)]
+        for source, sink in zip(sources, [*(each.sink for each in self._chain), self._energy.sink], strict=True):
+            wiring.connect(m, source, sink)
         shares = [stage.share_sink for stage in self._stages[1:]] + [self._energy.share]
         for stage, downstream in zip(self._stages, shares, strict=True):
             wiring.connect(m, stage.share_source, downstream)
         wiring.connect(m, self._energy.source, gate.measurements)
-        wiring.connect(m, self._tickets(m, sequencer.ticket_valid, sequencer.ticket), gate.tickets)
+        wiring.connect(m, self._tickets(m, tickets.valid, tickets.payload), gate.tickets)
+        wiring.connect(m, gate.source, detector.sink)
+        wiring.connect(m, detector.decisions, sequencer.decisions)
         m.d.comb += [
-            sequencer.label.eq(scaling.label),
-            detector.closed.eq(gate.closed),
-            detector.gate_job.eq(gate.job),
+            sequencer.header.eq(front_end.header),
             detector.contest.eq(gate.contest),
-            sequencer.decided.eq(detector.routed & detector.job.ticket.labelled),
-            sequencer.decided_slot.eq(detector.job.ticket.slot),
-            sequencer.decision.eq(detector.decision),
             state_port.request.eq(self.state_request),
             self.state_valid.eq(state_port.valid),
             self.state_data.eq(state_port.data),
-            self.row_ends.eq(scaling.last),
+            self.row_ends.eq(front_end.last),
             self.recruited.eq(detector.recruited),
         ]
-        clipped = {
-            "front_end": scaling.saturations,
-            "recogniser": adder_tree(m, [stage.saturations for stage in self._stages]),
-        }
+        recogniser = adder_tree(m, [stage.saturations for stage in self._stages])
+        clipped = {"front_end": front_end.values.saturations, "recogniser": recogniser}
 
-        busy: Any
-        answered, result, busy = detector.routed, detector.job.result, sequencer.busy
-        if self.head:
-            m.submodules.head = head = self.head
-            m.d.comb += [
-                head.routed.eq(detector.routed),
-                head.job.eq(detector.job),
-                head.closes.eq(detector.consolidates),
-            ]
-            answered, result, busy, clipped["head"] = head.answered, head.result, busy | head.busy, head.saturations
+        busy: Value = sequencer.busy
+        answered, result = detector.source.valid, detector.source.payload.result
+        if head := self.head:
+            m.submodules.head = head
+            wiring.connect(m, head_rows, head.rows)
+            wiring.connect(m, detector.source, head.jobs)
+            m.d.comb += head.closes.eq(detector.consolidates)
+            answered, result = head.results.valid, head.results.payload
+            busy, clipped["head"] = busy | head.busy, head.saturations
         wiring.connect(m, self._results(m, answered, result), wiring.flipped(self.results))
         for name, more in clipped.items():
             m.d.comb += self.saturations[name].eq(count_events(m, more, self.clear_counts, COUNTER.bits))
         self._track_rows(m, answered, busy)
         return m
 
-    def _track_rows(self, m: Module, answered: Any, busy: Any) -> None:
-        scaling, depth, beat = self.scaling, rows_in_flight(self.config), self.rows.valid & self.rows.ready
-        in_flight = count_up_down(m, scaling.begun, self.results.valid & self.results.ready, depth)
-        queued = count_up_down(m, scaling.begun, self.sequencer.released, ROW_SLOTS)
-        unanswered = count_up_down(m, delay_strobe(m, beat & scaling.last, 1), delay_strobe(m, answered, 1), depth)
-        quiet, working = Signal(range(self.settling_cycles + 1), init=self.settling_cycles), Signal()
+    def _add_sampling(self, m: Module, sampling: Sampling) -> Valid:
+        """Returns the tickets, with their seeds."""
+        m.submodules.sampling, gate = sampling, self._gate
+        wiring.connect(m, self.front_end.values, sampling.values)
+        wiring.connect(m, self.sequencer.tickets, sampling.sink)
+        m.d.comb += [sampling.generator.eq(self.sequencer.generator), sampling.soon.eq(gate.measurements.soon)]
+        m.d.comb += [sampling.seed.eq(gate.tickets.payload.seed), gate.offset.eq(sampling.jitter)]
+        return sampling.source
+
+    def _add_settling(self, m: Module, settling: Settling, tickets: Valid) -> Chunks:
+        """Returns the beliefs, which a head classifies in place of the rows."""
+        m.submodules.settling, sequencer = settling, self.sequencer
+        wiring.connect(m, self._stages[-1].source, settling.returned)
+        wiring.connect(m, tickets, settling.tickets)
+        m.d.comb += settling.lap_ends.eq(sequencer.lap_ends)
+        m.d.comb += [sequencer.repeats.eq(settling.repeats), sequencer.next_lap.eq(settling.next_lap)]
+        return settling.beliefs
+
+    def _track_rows(self, m: Module, answered: Value, busy: Value) -> None:
+        """Admit a row only if every queue has room for it, and wait for the chain to drain before `settled` rises."""
+        front_end, depth, beat = self.front_end, rows_in_flight(self.config), self.rows.valid & self.rows.ready
+        in_flight = count_up_down(m, front_end.begun, self.results.valid & self.results.ready, depth)
+        queued = count_up_down(m, front_end.begun, self.sequencer.released, ROW_SLOTS)
+        unanswered = count_up_down(m, delay_strobe(m, beat & front_end.last, 1), delay_strobe(m, answered, 1), depth)
+        quiet, working = Signal(range(self._quiet_cycles + 1), init=self._quiet_cycles), Signal()
         m.d.sync += [working.eq(beat | unanswered[0] | busy), quiet.eq(Mux(working, 0, quiet + ~quiet[-1]))]
         m.d.comb += [
-            scaling.room.eq(~in_flight[-1] & ~queued[-1]),
+            front_end.room.eq(~(in_flight[-1] | queued[-1])),
             self.settled.eq(quiet[-1] & ~working),
             self.idle.eq(self.settled & ~in_flight[0]),
         ]

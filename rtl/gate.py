@@ -1,44 +1,42 @@
 """The winner-take-all gate. The least bid wins, and ties go to the lowest index.
 
 surprise = energy - level
-bid = energy + |surprise| / 4 + jitter
+bid = energy + |surprise| / 4 + offset
 
-Every expert bids for the answer. Those of a labelled row's group also compete to learn it, with a handicap.
-With a temperature, the jitter makes the winner a sample from the softmax of the negated bids.
+Every expert bids for the answer. The experts that may learn a row form its group: those of its class, or the whole
+pool if experts stand for domains. They compete a second time, with handicaps, to learn it.
 """
 
 from __future__ import annotations
 
-from typing import Any
-
-from amaranth import Cat, Const, Module, Mux, Signal, signed
-from amaranth.lib import data, stream, wiring
+from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
+from amaranth.lib import stream, wiring
+from amaranth.lib.data import StructLayout, View
 from amaranth.lib.wiring import In, Out
 
-from prizma.fixed_point.generator import GENERATOR_BITS, xorshift
 from prizma.rtl.lib.arithmetic import at_least
 from prizma.rtl.lib.counters import wrap_next
-from prizma.rtl.lib.memory import look_up
 from prizma.rtl.lib.parts import Parts
-from prizma.rtl.lib.pipeline import delay, delay_strobe, register
+from prizma.rtl.lib.pipeline import Data, delay, delay_strobe, register
 from prizma.rtl.lib.shapes import shape_of
 from prizma.rtl.lib.sums import times
-from prizma.rtl.recogniser.energy import measurement_signature
+from prizma.rtl.recogniser.energy import Measurement, measurement_signature
 from prizma.rtl.recogniser.link import chunks_of
-from prizma.rtl.records import job_layout, ticket_layout
+from prizma.rtl.records import Valid, job_layout, teaches, ticket_layout, valid_signature
 from prizma.rtl.state.store import Store
 from prizma.spec import rule as constants
 from prizma.spec.config import Config
-from prizma.spec.patterns import patterns
 from prizma.spec.rule import Role, derive
 from prizma.spec.state import ENERGY, SURPRISE
 
 _BID = signed(SURPRISE.bits + 2)
-_LONGEST_HOLD = 11  # of a ticket: enough for the phase detector to need no copy of a job
+_LONGEST_HOLD = 11  # cycles that a ticket stays after its row. This is enough for the phase detector to need no copy
+# The cycles after a measurement on which these are ready.
+_RECORD_TIME, _SURPRISE_TIME, _BID_TIME, _RANK_TIME = 1, 2, 3, 4
 
 
-def contest_layout(config: Config, experts: Store, groups: Store) -> data.StructLayout:
-    """The outcome within a labelled row's group."""
+def contest_layout(config: Config, experts: Store, groups: Store) -> StructLayout:
+    """The outcome within the group of a row that teaches."""
     index = range(config.experts)
     winner = {
         "index": index,
@@ -49,68 +47,59 @@ def contest_layout(config: Config, experts: Store, groups: Store) -> data.Struct
         "novel": 1,
         "young": 1,
     }
-    return data.StructLayout(
+    return StructLayout(
         {
             "group": range(groups.layout.depth),
             "group_record": groups.read_data.shape(),
             "has_winner": 1,
-            "winner": data.StructLayout(winner),
+            "winner": StructLayout(winner),
             "has_recruit": 1,
-            "recruit": index,
-            "challenger": 1,  # whether the recruit is one
-            "vacancy": index,
+            "recruit": index,  # the expert that is on probation
+            "challenger": 1,  # the recruit is a challenger, and not a provisional expert
+            "vacancy": index,  # the first free expert
             "vacancies": 2,  # in unary, up to two
         }
     )
 
 
 def job_holds(config: Config) -> int:
+    """For how many cycles a job stays at the gate's `source`."""
     return max(1, min(chunks_of(config), _LONGEST_HOLD) - Gate.latency)
 
 
 class Gate(wiring.Component):
-    """Takes a measurement on any cycle, and closes a row `latency` cycles after its last one.
+    """Reads the `experts` and `groups` stores, which the phase detector owns and writes."""
 
-    It reads the `experts` and `groups` stores, which the phase detector owns and writes.
+    measurements: Measurement  # in: at least a token's length apart
+    tickets: stream.Interface  # in: each is there before its row's measurements
+    offset: Signal  # in: added to an expert's bid. It comes 2 cycles after the measurement, and holds as long
+    source: Valid  # out: `latency` cycles after a row's last measurement, its job, with the best bid's result
+    contest: View  # out: from then until the measurements of the next row that teaches
 
-    Ports
-    -----
-    measurements, tickets : a row's ticket comes before its measurements.
-    closed, job : the row's result, if the best bid is to answer it. It holds for `job_holds` cycles.
-    contest : from `closed` until the next labelled row's measurements.
-    """
-
-    measurements: Any
-    tickets: Any
-    closed: Signal
-    job: Any
-    contest: Any
-
-    latency = 5
+    latency = _RANK_TIME + 1
 
     def __init__(self, config: Config, parts: Parts, experts: Store, groups: Store) -> None:
         self._rule, self._experts, self._groups = derive(config), experts, groups
         self._absences = parts.store("absences", latency=1) if self._rule.group_size > 1 else None
         self._settings = parts.store("gate_settings", latency=0)
-        self._jitters = patterns(config).jitter.tolist() if config.gate_temperature else None
         self._holds = chunks_of(config)
         self._ticket_holds = min(self._holds, _LONGEST_HOLD)
         super().__init__(
             {
                 "measurements": In(measurement_signature(config)),
                 "tickets": In(stream.Signature(ticket_layout(config))),
-                "closed": Out(1),
-                "job": Out(job_layout(config)),
+                "offset": In(_BID),
+                "source": Out(valid_signature(job_layout(config))),
                 "contest": Out(contest_layout(config, experts, groups)),
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.settings = settings = self._settings
         rule, holds, ticket = self._rule, self._holds, self.tickets.payload
 
-        # Cycle 0: whose measurement this is. It holds until the next, and so do the records that it selects.
+        # Whose measurement this is. It holds for a token's length, and so do the records that it selects.
         index, group, member = (
             Signal(range(each), init=each - 1) for each in (rule.experts, rule.groups, rule.group_size)
         )
@@ -120,96 +109,88 @@ class Gate(wiring.Component):
                 m.d.sync += group.eq(wrap_next(group, rule.groups))
         valid = delay_strobe(m, self.measurements.soon, 1)
         last = valid & (index == rule.experts - 1)
-        competes = valid & ticket.labelled & (group == ticket.label if rule.groups > 1 else 1)
+        competes = valid & teaches(ticket) & (group == ticket.label if rule.groups > 1 else 1)
         m.d.comb += [
             self.tickets.ready.eq(delay_strobe(m, last, self._ticket_holds - 1)),
             self._experts.read_address.eq(index),
             self._groups.read_address.eq(group),
-            self.closed.eq(delay_strobe(m, last, self.latency)),
-            self.job.ticket.eq(delay(m, ticket, self.latency, stable=self._ticket_holds)),
+            self.source.valid.eq(delay_strobe(m, last, self.latency)),
+            self.source.payload.ticket.eq(delay(m, ticket, self.latency, stable=self._ticket_holds)),
         ]
 
-        # Cycle 1: its records.
         record, group_record, energy = self._experts.read_data, self._groups.read_data, self.measurements.energy
         level = record.level[constants.LEVEL_SHIFT :]
-        surprise = register(m, delay(m, energy, 1, stable=holds) - level, shape_of(SURPRISE))
+        surprise = register(m, delay(m, energy, _RECORD_TIME, stable=holds) - level, shape_of(SURPRISE))
         usual = register(m, times(record.spread[constants.LEVEL_SHIFT :], constants.NOVELTY_SPREADS))
         young = register(m, ~at_least(record.age, rule.young_rows) & (record.role <= Role.ACTIVE))
 
-        # Cycle 2: the bid.
-        size = Mux(surprise[-1], ~surprise[:-1], surprise[:-1])
-        bid = delay(m, energy, 2, stable=holds) + size[constants.SURPRISE_SHIFT :]
-        bid = register(m, bid + self._jitter(m, self._jitters, valid, index) if self._jitters else bid, _BID)
+        size = Mux(surprise[-1], ~surprise[:-1], surprise[:-1])  # One short if it is negative, which saves an adder.
+        bid = delay(m, energy, _SURPRISE_TIME, stable=holds) + size[constants.SURPRISE_SHIFT :]
+        bid = register(m, bid + self.offset, _BID)
         unusual = register(m, usual + settings.read_data.novelty_margin)
-        briefly = max(1, holds - 1)
 
-        # Cycle 4: the comparisons.
+        def when_ranked(value: Data, time: int = 0, stable: int = holds) -> Data:
+            """`value`, which is ready at `time`, on the cycle of the comparisons."""
+            return delay(m, value, _RANK_TIME - time, stable=max(1, stable))
+
         entrant = Signal.like(self.contest.winner)
         m.d.comb += [
-            entrant.index.eq(delay(m, index, 4, stable=holds)),
-            entrant.record.eq(delay(m, record, 3, stable=holds)),
-            entrant.energy.eq(delay(m, energy, 4, stable=holds)),
-            entrant.log_det.eq(delay(m, self.measurements.log_det, 4, stable=holds)),
-            entrant.surprise.eq(delay(m, surprise, 2, stable=briefly)),
-            entrant.novel.eq(register(m, delay(m, surprise, 1, stable=briefly) > unusual)),
-            entrant.young.eq(delay(m, young, 2, stable=holds)),
+            entrant.index.eq(when_ranked(index)),
+            entrant.record.eq(when_ranked(record, _RECORD_TIME)),
+            entrant.energy.eq(when_ranked(energy)),
+            entrant.log_det.eq(when_ranked(self.measurements.log_det)),
+            entrant.surprise.eq(when_ranked(surprise, _SURPRISE_TIME, holds - 1)),
+            entrant.novel.eq(register(m, delay(m, surprise, 1, stable=max(1, holds - 1)) > unusual)),
+            entrant.young.eq(when_ranked(young, _SURPRISE_TIME)),
         ]
-        its_group, group_record = delay(m, group, 4, stable=holds), delay(m, group_record, 3, stable=holds)
-        competing = delay_strobe(m, competes, 4)
-        eligible = delay_strobe(m, delay_strobe(m, valid, 1) & (record.role > Role.CHALLENGER), 3)
-        best_bid = delay(m, bid, 1, stable=max(1, holds - 2))
-        self._answer(m, delay_strobe(m, valid & (index == 0), 4), eligible, entrant, best_bid, its_group)
+        its_group, group_record = when_ranked(group), when_ranked(group_record, _RECORD_TIME)
+        competing = delay_strobe(m, competes, _RANK_TIME)
+        first_expert = delay_strobe(m, valid & (index == 0), _RANK_TIME)
+        may_answer = delay_strobe(m, valid, _RECORD_TIME) & (record.role > Role.CHALLENGER)
+        may_answer = delay_strobe(m, may_answer, _RANK_TIME - _RECORD_TIME)
+        self._answer(m, first_expert, may_answer, entrant, when_ranked(bid, _BID_TIME, holds - 2), its_group)
         with m.If(competing):
             m.d.sync += [self.contest.group.eq(its_group), self.contest.group_record.eq(group_record)]
-        first: Any = Const(1)
+        first: Value = Const(1)  # An expert that is alone in its group wins whatever its bid.
         if self._absences:
-            first, bid = (
-                delay(m, member == 0, 4),
-                register(m, bid + self._handicap(m, self._absences, index, competes), _BID),
-            )
+            first = delay(m, member == 0, _RANK_TIME)
+            bid = register(m, bid + self._handicap(m, self._absences, index, competes), _BID)
         # With the sign flipped and age on top, an unsigned comparison puts the young first.
         self._compete(m, competing, first, entrant, Cat(bid[:-1], ~bid[-1], ~entrant.young))
         return m
 
-    def _jitter(self, m: Module, table: list[int], valid: Any, index: Any) -> Any:
-        """A fresh draw for each expert, on cycle 2."""
-        draw = Signal(GENERATOR_BITS, reset_less=True)
-        with m.If(valid):
-            m.d.sync += draw.eq(xorshift(Mux(index == 0, ~self.tickets.payload.seed, draw)))
-        return look_up(m, table, signed(max(map(abs, table)).bit_length() + 1), draw[-constants.JITTER_BITS :])
-
-    def _handicap(self, m: Module, absences: Store, index: Any, competes: Any) -> Any:
-        """What counts against an expert within its group, on cycle 3."""
+    def _handicap(self, m: Module, absences: Store, index: Value, competes: Value) -> Value:
+        """Update how long the expert has been losing, and return what counts against its bid, at _BID_TIME."""
         m.submodules.absences = absences
-        group_record, absence = self._groups.read_data, absences.read_data.absence
-        returned = register(m, delay(m, index, 1, stable=self._holds) == group_record.last_winner)
-        shorter = register(
-            m, Mux(absence < constants.ABSENCE_REFUND, 0, absence - constants.ABSENCE_REFUND), len(absence)
-        )
-        longer = register(m, Mux(absence >= constants.MAX_ABSENCE, constants.MAX_ABSENCE, absence + 1), len(absence))
-        role, balance = (
-            delay(m, each, 1, stable=self._holds) for each in (self._experts.read_data.role, group_record.balance)
-        )
+        group_record, absence, holds = self._groups.read_data, absences.read_data.absence, self._holds
+        refund, most = constants.ABSENCE_REFUND, constants.MAX_ABSENCE
+        returned = register(m, delay(m, index, _RECORD_TIME, stable=holds) == group_record.last_winner)
+        shorter = register(m, Mux(absence < refund, 0, absence - refund), len(absence))
+        longer = register(m, Mux(absence >= most, most, absence + 1), len(absence))
+        role = delay(m, self._experts.read_data.role, 1, stable=holds)
         absence = Mux(role < Role.CHALLENGER, 0, Mux(returned, shorter, longer))
         m.d.comb += [
             absences.read_address.eq(index),
-            absences.write.eq(delay_strobe(m, competes, 2)),
-            absences.write_address.eq(delay(m, index, 2, stable=self._holds)),
+            absences.write.eq(delay_strobe(m, competes, _SURPRISE_TIME)),
+            absences.write_address.eq(delay(m, index, _SURPRISE_TIME, stable=holds)),
             absences.write_data.absence.eq(absence),
         ]
-        on_trial = balance.shift_right(constants.BALANCE_SHIFT)
+        on_trial = delay(m, group_record.balance, 1, stable=holds).shift_right(constants.BALANCE_SHIFT)
         return register(m, Mux(role == Role.CHALLENGER, on_trial, absence << constants.ABSENCE_SHIFT))
 
-    def _answer(self, m: Module, first: Any, eligible: Any, entrant: Any, bid: Any, group: Any) -> None:
-        found, least, best = Signal(), Signal(_BID, reset_less=True), Signal.like(self.job.result, reset_less=True)
+    def _answer(self, m: Module, first: Value, eligible: Value, entrant: View, bid: Value, group: Value) -> None:
+        """Keep the result of the least eligible bid since `first`. With none, the row is novel and the rest is zero."""
+        result = self.source.payload.result
+        found, least, best = Signal(), Signal(_BID, reset_less=True), Signal.like(result, reset_less=True)
         with m.If(eligible & (first | ~found | (bid < least))):
             m.d.sync += [found.eq(1), least.eq(bid), best.label.eq(group), best.expert.eq(entrant.index)]
             m.d.sync += [best.surprise.eq(entrant.surprise), best.novel.eq(entrant.novel)]
         with m.Elif(first):
             m.d.sync += [found.eq(0), best.eq(0), best.novel.eq(1)]
-        m.d.comb += self.job.result.eq(best)
+        m.d.comb += result.eq(best)
 
-    def _compete(self, m: Module, valid: Any, first: Any, entrant: Any, rank: Any) -> None:
+    def _compete(self, m: Module, valid: Value, first: Value, entrant: View, rank: Value) -> None:
+        """Keep the entrant of least rank since `first`, and note the group's recruit and its free experts."""
         contest, role, least = self.contest, entrant.record.role, Signal(len(rank), reset_less=True)
         with m.If(valid & first):
             m.d.sync += [contest.has_winner.eq(0), contest.has_recruit.eq(0), contest.vacancies.eq(0)]

@@ -1,52 +1,77 @@
-"""The records that pass between the input scaling, the sequencer, the gate and the head."""
+"""The records that describe a row on its way through the core. A field that a config does not need has no bits."""
 
 from __future__ import annotations
 
-from typing import Any
+from functools import reduce
+from operator import or_
+from typing import Protocol
 
-from amaranth.lib import data, wiring
+from amaranth import Signal, Value
+from amaranth.lib import wiring
+from amaranth.lib.data import StructLayout, View
+from amaranth.lib.wiring import Out
 
 from prizma.fixed_point.formats import DITHER_BITS
 from prizma.fixed_point.generator import GENERATOR_BITS
-from prizma.rtl.lib.shapes import shape_of, struct_of
+from prizma.rtl.lib.shapes import Port, shape_of, struct_of
 from prizma.spec.config import Config
-from prizma.spec.frames import result_fields
+from prizma.spec.frames import RowKind, result_fields
+from prizma.spec.layout import state_map
 from prizma.spec.rule import CREDIT, REWARD, HeadAction, derive
+from prizma.spec.state import regions
 
 
-def context_fields(config: Config) -> dict[str, Any]:
-    """What the input scaling makes of a row's context word, for the mechanisms that are on."""
-    return {
-        **({"missing": config.modules} if config.modules > 1 else {}),
-        **({"rewarded": 1, "reward": shape_of(REWARD)} if config.trace_decay else {}),
-        **({"seed": GENERATOR_BITS} if config.samples else {}),
+class Valid(Port, Protocol):
+    valid: Signal
+    payload: View
+
+
+def valid_signature(payload: StructLayout) -> wiring.Signature:
+    """A stream with no back-pressure: the receiver takes the payload on each cycle that it is valid."""
+    return wiring.Signature({"valid": Out(1), "payload": Out(payload)})
+
+
+def stored_layout(config: Config, store: str) -> StructLayout:
+    """A row of a store that holds one word of each of its regions."""
+    return struct_of({name: regions(config)[name].format for name in state_map(config).stores[store].places})
+
+
+def decision_signature(config: Config, store: str) -> wiring.Signature:
+    """The update that a row asks for, and the slot of `store` in which it is to wait."""
+    return valid_signature(StructLayout({"slot": range(derive(config).slots), "update": stored_layout(config, store)}))
+
+
+def header_layout(config: Config) -> StructLayout:
+    """What comes with a row besides its features. The `label` means something only if the `kind` is LABELLED."""
+    rule = derive(config)
+    context = {
+        "low_byte": REWARD.bits * (rule.traces or rule.samples),  # the reward, which also picks a draw of the noise
+        "missing": rule.module_mask.bit_length(),  # a bit for each module whose features are absent
     }
+    kinds = range(RowKind.REWARDED + rule.traces)
+    return StructLayout({"kind": kinds, "label": range(config.classes), "context": StructLayout(context)})
 
 
-def context_port(config: Config, flow: wiring.Flow) -> dict[str, wiring.Member]:
-    return {"context": flow(data.StructLayout(context_fields(config)))} if config.has_context else {}
+def teaches(row: View) -> Value:
+    """Whether a header or ticket is of any kind but UNLABELLED, which is zero. Such a row queues an update."""
+    return reduce(or_, iter(Value.cast(row.kind)))
 
 
-def ticket_layout(config: Config) -> data.StructLayout:
-    """What a row brings to the gate besides its bids."""
-    return data.StructLayout(
+def ticket_layout(config: Config) -> StructLayout:
+    """A row's header, with what is added to it once the sequencer has started the row."""
+    rule = derive(config)
+    return StructLayout(
         {
-            "labelled": 1,
-            "label": range(config.classes),
-            "slot": range(derive(config).slots),  # where its update will wait
-            "dither": DITHER_BITS if config.hidden else 0,  # for the head's update that it releases
-            **({"credit": shape_of(CREDIT)} if config.trace_decay else {}),  # likewise, from the neuromodulator
-            **context_fields(config),
+            **header_layout(config).members,
+            "slot": range(rule.slots),  # where the row's own update will wait
+            "dither": DITHER_BITS * bool(config.hidden),  # rounds the older update that the row releases in the head
+            "credit": shape_of(CREDIT) if rule.traces else 0,  # the rewards that the same update has earned
+            "seed": GENERATOR_BITS * rule.samples,  # of the row's noise
         }
     )
 
 
-def job_layout(config: Config) -> data.StructLayout:
+def job_layout(config: Config) -> StructLayout:
     """A row that the gate has routed. Without a head, its result is final."""
-    return data.StructLayout(
-        {
-            "ticket": ticket_layout(config),
-            "result": struct_of(result_fields(config)),
-            "head_action": range(len(HeadAction)),
-        }
-    )
+    result = struct_of(result_fields(config))
+    return StructLayout({"ticket": ticket_layout(config), "result": result, "head_action": range(len(HeadAction))})

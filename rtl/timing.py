@@ -16,9 +16,9 @@ from prizma.rtl.sequencer import ROW_SLOTS
 from prizma.spec.frames import row_words
 
 _NEVER = -(1 << 60)
-_SETTLED_ROWS = 840  # every loop in the core spans a number of rows that divides this, or nearly
+_SETTLED_ROWS = 840  # The timing repeats every few rows. This is a multiple of 1 to 8, so it spans whole periods.
 
-Events = defaultdict[str, defaultdict[int, int]]
+Events = defaultdict[str, defaultdict[int, int]]  # the cycle of each kind of event, for each row
 
 
 class Timing(NamedTuple):
@@ -47,12 +47,12 @@ def _events(core: Core, rows: int) -> Events:
     for row in range(rows):
         at["entered"][row] = entered = max(
             1,
-            at["entered"][row - 1] + row_words(config) + max(1, core.scaling.rest),
+            at["entered"][row - 1] + row_words(config) + max(1, core.front_end.rest),
             at["issued"][row - ROW_SLOTS] + sequencer.release_time + 1,
             at["taken"][row - rows_in_flight(config)] + 1,
         )
         at["issued"][row] = issued = max(
-            entered + row_words(config) - 1 + core.scaling.latency + QUEUE_LATENCY,
+            entered + row_words(config) - 1 + core.front_end.latency + QUEUE_LATENCY,
             at["issued"][row - 1] + sequencer.cycles_per_learned_row,
             at["routed"][row - config.update_delay] + sequencer.fetch_latency + 1,
         )
@@ -65,15 +65,15 @@ def _events(core: Core, rows: int) -> Events:
 
 def _through_head(at: Events, head: Head, row: int, update_delay: int) -> int:
     def through(name: str, layer: HeadLayer, ready: int, held: int = 0) -> int:
-        """When the layer's forward pass ends."""
+        """When the layer's forward pass ends. It takes no other row until `held` cycles after its `prepare`."""
         begins = max(ready, at[f"{name} free"][row - 1])
         prepared = max(begins + layer.fetch_time, at["decided"][row - update_delay] + layer.fetch_latency + 1)
         update = max(begins + layer.forward_cycles, prepared + layer.lead)
         at[f"{name} free"][row] = max(update + layer.update_cycles, prepared + held)
         return begins + layer.forward_cycles
 
-    ready = max(at["routed"][row] + head.intake_latency + QUEUE_LATENCY, at["read"][row - ACTIVITY_SLOTS] + 2)
-    activated = through("hidden", head.hidden, ready, head.feedback_cycles) + head.activation_latency
+    ready = max(at["routed"][row] + head.teacher.latency + QUEUE_LATENCY, at["read"][row - ACTIVITY_SLOTS] + 2)
+    activated = through("hidden", head.hidden, ready, head.feedback.cycles) + head.activation_latency
     at["read"][row] = through("output", head.output, activated + QUEUE_LATENCY)
     last_logit = at["read"][row] + head.output.latency
     at["decided"][row] = last_logit + head.verdict.latency

@@ -1,51 +1,66 @@
-"""A head's waiting update, as each layer reads it when it is due."""
+"""A head's update, from the verdict that queues it to the command that carries it out."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import NamedTuple
 
-from amaranth import Module, Mux, Shape, signed
-from amaranth.lib import data
+from amaranth import Const, Module, Value, signed
+from amaranth.lib.data import StructLayout, View
 
-from prizma.rtl.lib.pipeline import register
-from prizma.rtl.lib.shapes import record, shape_of
+from prizma.fixed_point.formats import DITHER_BITS
+from prizma.rtl.records import Valid, stored_layout
 from prizma.spec.config import Config
-from prizma.spec.layout import state_map
-from prizma.spec.rule import ERROR_FRACTION, MAX_ANNEAL, REINFORCE_SHIFT, HeadAction
-from prizma.spec.state import regions
+from prizma.spec.rule import ERROR_FRACTION, MAX_ANNEAL, derive
+
+STEP = signed(ERROR_FRACTION + MAX_ANNEAL + 1)
+COMMAND_TIME = 3  # from a layer's `prepare` until its `command` is whole
+BAND_TIME = 2  # from a layer's decision to begin an update until its first `band`
 
 
-def step_shape(config: Config) -> Shape:
-    return signed(regions(config)["head_step"].format.bits + 1)
+class Verdict(NamedTuple):
+    """What a row has to teach the head that answered it."""
+
+    action: Value
+    label: Value
+    rival: Value
+    margin: Value  # the error is its sigmoid
+    conflicts: Value  # with what the head has learned
 
 
-def command_layout(config: Config) -> data.StructLayout:
-    """An update that is about to be applied. With traces, its step has taken its credit and so has a sign."""
-    stored = state_map(config).stores["hidden_commands"].places
-    fields = {name: shape_of(regions(config)[name].format) for name in stored}
-    return data.StructLayout(fields | ({"head_step": step_shape(config)} if config.trace_decay else {}))
+def command_layout(config: Config) -> StructLayout:
+    """An update as it is applied: towards the label, and away from the rival."""
+    rule = derive(config)
+    return StructLayout(
+        {
+            **stored_layout(config, "hidden_commands").members,
+            "step": STEP,
+            "rival_step": STEP,
+            "unopposed": rule.traces,  # the rival takes no part
+            "slot": range(rule.slots),  # where the row's inputs, activity and slopes have waited
+            "dither": DITHER_BITS,
+        }
+    )
 
 
-def reinforces(command: Any) -> Any:
-    return command.head_action == HeadAction.REINFORCE
+def learns(command: View) -> Value:
+    """Whether its action moves the weights by its steps. Those actions have the odd numbers."""
+    return Value.cast(command.head_action)[0]
 
 
-def learns(config: Config, command: Any) -> Any:
-    supervised = command.head_action == HeadAction.LEARN
-    return supervised | reinforces(command) if config.trace_decay else supervised
+class Teacher:
+    """The three points at which a source of teaching acts on a head. This one teaches by labels alone."""
 
+    latency = 0  # of `annotate`
+    lead = 0  # cycles by which the steps follow the rest of a command
 
-def rival_step(config: Config, command: Any) -> Any:
-    return Mux(reinforces(command), 0, -command.head_step) if config.trace_decay else -command.head_step
+    def annotate(self, m: Module, jobs: Valid) -> Valid:
+        """The jobs as the layers are to see them."""
+        return jobs
 
+    def judge(self, m: Module, by_label: Verdict, job: View, answer: Value, logit: Value, whole: Value) -> Verdict:
+        """`answer`, its `logit` and the margin are right on the cycle of `whole`. The rest then hold for the row."""
+        return by_label
 
-def as_applied(m: Module, config: Config, command: Any, ticket: Any) -> Any:
-    """A stored command after one cycle. With traces its step takes two: the ticket's credit less what was expected."""
-    if not config.trace_decay:
-        return register(m, command)
-    held, credited = register(m, command), record(command_layout(config))
-    wanted = register(m, ticket.credit + (1 << ERROR_FRACTION - 1)).shift_left(MAX_ANNEAL)
-    error = register(m, wanted >> command.head_anneal) - held.head_step
-    step = register(m, Mux(reinforces(held), error.shift_right(REINFORCE_SHIFT), held.head_step))
-    m.d.comb += [credited[name].eq(step if name == "head_step" else held[name]) for name in held.shape().members]
-    return credited
+    def steps(self, m: Module, early: View, stored: View, ticket: View) -> tuple[Value, Value, Value]:
+        """A command's step, rival_step and unopposed. `early` is `stored` a cycle sooner, and `ticket` releases it."""
+        return stored.head_step, -stored.head_step, Const(0)

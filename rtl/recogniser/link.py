@@ -24,15 +24,18 @@ def chunks_of(config: Config) -> int:
     return ceil_div(config.width, config.lanes)
 
 
+def input_chunk(config: Config) -> data.ArrayLayout:
+    return data.ArrayLayout(signed(config.input_bits), config.lanes)
+
+
 def token_layout(config: Config) -> data.StructLayout:
     return data.StructLayout(
         {
-            # At most one of these flags is set.
+            # At most one of these flags is set. With none, the token runs through its expert for the errors alone.
             "bid": 1,  # measure a row
             "probe": 1,  # run a waiting row through its expert; each stage keeps its latents and errors
             "learn": 1,  # apply the update that the probe prepared
             "reset": 1,  # give a recruit its first weights
-            **({"settle": 1} if config.settle_steps else {}),  # run a belief through its expert, for the errors alone
             "expert": range(config.experts),
             "base": range(config.experts * chunks_of(config)),  # expert * chunks
         }
@@ -46,17 +49,13 @@ def update_layout(config: Config) -> data.StructLayout:
 
 
 class Link(Port, Protocol):
-    start: Signal
-    token: View
-    errors: View
-    update: View
+    start: Signal  # the cycle before a token's first
+    token: View  # holds for `chunks` cycles
+    errors: View  # a chunk of the token's vector, LAG cycles after each of those
+    update: View  # holds from before a probe's `start` until the next probe reaches the sender
 
 
 def link_signature(config: Config) -> wiring.Signature:
-    """`token` holds for `chunks` cycles after `start`, and `errors` follow it by LAG cycles.
-
-    `update` holds from before a probe's `start` until the next probe reaches the sender.
-    """
     return wiring.Signature(
         {
             "start": Out(1),

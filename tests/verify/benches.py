@@ -40,10 +40,10 @@ BENCHES = {
     "domain": _with_bfm(
         BY_DOMAIN,
         "Sequencer RowQueue Centring ErrorNeurons Synapses TimeMultiplexer LatentShare Plasticity Energy Gate "
-        "PhaseDetector Head HeadLayer HeadVerdict Store StatePort",
+        "PhaseDetector Head HeadLayer HeadVerdict FixedFeedback Store StatePort",
     ),
-    "class": _with_bfm(BY_CLASS, "InputScaling ErrorNeurons Plasticity Gate PhaseDetector"),
-    "mechanisms": _with_bfm(EVERY_MECHANISM, "Lift Settling Feedback Neuromodulator"),
+    "class": _with_bfm(BY_CLASS, "FrontEnd InputScaling ErrorNeurons Plasticity Gate PhaseDetector"),
+    "mechanisms": _with_bfm(EVERY_MECHANISM, "ContextWord Lift Sampling Settling LearnedFeedback Neuromodulator"),
     "radial": _with_bfm(RADIAL, "Lift"),
     "axi-lite": _on_bus("pipelined", "axi-lite", "Top AxiLite Peripheral Control Framer Core"),
     "wishbone": _on_bus("small", "wishbone", "Wishbone"),

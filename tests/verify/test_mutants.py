@@ -6,7 +6,7 @@ A change to a design's Verilog draws new faults. A survivor then needs a new tes
 import pkgutil
 from contextlib import suppress
 from importlib import import_module
-from inspect import getmembers, getmodule, isclass
+from inspect import getmembers, getmodule, isabstract, isclass
 
 import pytest
 from amaranth.lib import wiring
@@ -52,7 +52,7 @@ EQUIVALENT = {
 def test_every_component_is_mutated():
     modules = [import_module(each.name) for each in pkgutil.walk_packages(prizma.rtl.__path__, "prizma.rtl.")]
     kinds = [each for module in modules for _, each in getmembers(module, isclass) if getmodule(each) is module]
-    components = {each.__name__ for each in kinds if issubclass(each, wiring.Component)}
+    components = {each.__name__ for each in kinds if issubclass(each, wiring.Component) and not isabstract(each)}
     assert components == {name for bench in BENCHES.values() for name in bench.components}
 
 

@@ -81,12 +81,12 @@ MUTANTS = [
     ("gate by class", Gate._compete, "rank < least", "rank <= least", r"contest_\d_beats"),
     (
         "decisions by domain",
-        PhaseDetector._verdict,
+        PhaseDetector._decide,
         "may_learn & (role != Role.FROZEN)",
         "may_learn",
         "frozen|never_goes_to_the_frozen",
     ),
-    ("tokens", Sequencer._issue, 'expert, old["expert"])', "expert, expert)", "names_that|keeps_the_protocol"),
+    ("tokens", Sequencer._issue, "expert, due.expert)", "expert, expert)", "names_that|keeps_the_protocol"),
     ("writes of a stage", Synapses.elaborate, "self.base, _WRITE_TIME", "self.base + 1, _WRITE_TIME", "..coder"),
     (
         "updates in a whole core",

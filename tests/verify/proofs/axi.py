@@ -46,8 +46,8 @@ def core_results(proof, config):
     """The learner may decide anything at any time, so long as it decides a row once, and after its last feature."""
     core, (detector,) = components(config, PhaseDetector)
     proof.include(core, cut=[Sequencer, PhaseDetector])
-    undecided = count_up_down(proof.m, proof.past(_row_ends(core), 2), detector.routed, rows_in_flight(config))
-    proof.assume(undecided[0], detector.routed)
+    undecided = count_up_down(proof.m, proof.past(_row_ends(core), 2), detector.source.valid, rows_in_flight(config))
+    proof.assume(undecided[0], detector.source.valid)
     _claim_contract(proof, core)
 
 

@@ -4,6 +4,7 @@ from amaranth import Cat, Mux
 from verify.proofs.harness import clipped, components, stores_of
 
 from prizma.rtl.gate import Gate
+from prizma.rtl.records import teaches
 from prizma.spec import rule as constants
 from prizma.spec.rule import Role, derive
 
@@ -42,9 +43,10 @@ def least_bid(proof, config):
     core, (gate,) = components(config, Gate)
     (experts,), (groups,), (absences,) = (stores_of(core, name) for name in ("role", "cusum", "absence"))
     proof.include(gate)
+    closed, job = gate.source.valid, gate.source.payload
     rule, begun = derive(config), measure_rows(proof, config, gate)
     proof.drive(experts.read_data, groups.read_data)
-    proof.claim("closes_on_time", gate.closed == begun[-1])
+    proof.claim("closes_on_time", closed == begun[-1])
     for expert in range(rule.experts):
         measuring = begun[1 + expert] if expert < rule.experts - 1 else ~begun[1 : rule.experts].any()
         reads_own = (experts.read_address == expert) & (groups.read_address == expert // rule.group_size)
@@ -57,15 +59,15 @@ def least_bid(proof, config):
         return values
 
     bids, ranks = map(when_closed, _bids(proof, rule, gate, experts, groups, absences))
-    roles, result, row, contest = when_closed(experts.read_data.role), gate.job.result, gate.job.ticket, gate.contest
-    _claim_least(proof, "answer", result.expert, [role > Role.CHALLENGER for role in roles], bids, gate.closed)
-    proof.claim("answers_with_its_group", result.label == result.expert // rule.group_size, gate.closed)
+    roles, result, row, contest = when_closed(experts.read_data.role), job.result, job.ticket, gate.contest
+    _claim_least(proof, "answer", result.expert, [role > Role.CHALLENGER for role in roles], bids, closed)
+    proof.claim("answers_with_its_group", result.label == result.expert // rule.group_size, closed)
     entered = [
         (role >= Role.CHALLENGER) & ((row.label == expert // rule.group_size) | (rule.groups == 1))
         for expert, role in enumerate(roles)
     ]
-    _claim_least(proof, "contest", contest.winner.index, entered, ranks, gate.closed & row.labelled)
-    proof.claim("has_winner", contest.has_winner == Cat(entered).any(), gate.closed & row.labelled)
+    _claim_least(proof, "contest", contest.winner.index, entered, ranks, closed & teaches(row))
+    proof.claim("has_winner", contest.has_winner == Cat(entered).any(), closed & teaches(row))
 
 
 def _claim_least(proof, name, winner, entered, bids, when):

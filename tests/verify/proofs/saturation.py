@@ -51,7 +51,7 @@ def operators(proof):
 
 def inputs(proof, config):
     core, rule = components(config)[0], derive(config)
-    scaling, (settings,), word = core.scaling, stores_of(core, "offset"), Format(config.input_bits)
+    scaling, (settings,), word = core.front_end, stores_of(core, "offset"), Format(config.input_bits)
     proof.include(scaling)
     proof.drive_inputs(scaling)
     (product,), sink, source, latency = proof.products, scaling.sink, scaling.source, scaling.latency
@@ -161,6 +161,8 @@ def head_ages(proof, config):
     proof.include(verdict)
     proof.drive_inputs(verdict)
     never_reawakens = settings.read_data.conflict_limit == 0
-    learns = heads.write & (verdict.decision.head_action == constants.HeadAction.LEARN) & never_reawakens
+    learns = (
+        heads.write & (verdict.decisions.payload.update.head_action == constants.HeadAction.LEARN) & never_reawakens
+    )
     older = proof.past(heads.read_data.head_age) + 1
     saturates(proof, "head_age", heads.write_data.head_age, older, regions(config)["head_age"].format, learns)

@@ -6,6 +6,7 @@
 
 import numpy as np
 from amaranth import Array, Cat, Const, Signal
+from amaranth.lib import wiring
 from verify.proofs.gate import measure_rows
 from verify.proofs.harness import components, stores_of
 
@@ -16,6 +17,7 @@ from prizma.rtl.lib.pipeline import register
 from prizma.rtl.phase_detector import PhaseDetector
 from prizma.rtl.recogniser.centring import Centring
 from prizma.rtl.recogniser.link import chunks_of
+from prizma.rtl.records import teaches
 from prizma.spec.rule import HeadAction, Role
 from prizma.spec.state import EXPERT_REGIONS, fresh_state, regions
 
@@ -74,18 +76,15 @@ def decisions(proof, config, frozen):
     core, (gate,), (detector,) = components(config, Gate, PhaseDetector, state=_with_frozen(config, frozen))
     proof.include(gate)
     proof.include(detector, exact=["role"])
-    proof.m.d.comb += [
-        detector.closed.eq(gate.closed),
-        detector.gate_job.eq(gate.job),
-        detector.contest.eq(gate.contest),
-    ]
+    wiring.connect(proof.m, gate.source, detector.sink)
+    proof.m.d.comb += detector.contest.eq(gate.contest)
     begun, ticket = measure_rows(proof, config, gate), gate.tickets.payload
     proof.assume(ticket.label < config.classes)
     pause = core.sequencer.cycles_per_learned_row - chunks_of(config)
-    proof.assume(~proof.history(begun[1] & ticket.labelled, pause - 2).any(), begun[0])
+    proof.assume(~proof.history(begun[1] & teaches(ticket), pause - 2).any(), begun[0])
 
-    decision, job, decided = detector.decision, detector.job, detector.routed & detector.job.ticket.labelled
-    winner = register(proof.m, gate.contest.winner.index, enable=gate.closed)
+    decision, job, decided = detector.decisions.payload.update, detector.source.payload, detector.decisions.valid
+    winner = register(proof.m, gate.contest.winner.index, enable=gate.source.valid)
     learns = decided & ((decision.pending_age != 0) | (job.head_action != HeadAction.NONE))
     proof.claim("goes_to_the_winner_or_a_recruit", (decision.pending_expert == winner) | detector.recruited, learns)
     proof.claim("never_goes_to_the_frozen", decision.pending_expert != frozen, learns)
@@ -100,14 +99,17 @@ def tokens(proof, config):
     """A row's update tokens are those decided `update_delay` labelled rows before, whenever that decision comes."""
     sequencer, m, slots = Core(config).sequencer, proof.m, config.update_delay + 1
     proof.include(sequencer, exact=_STEERING)
-    proof.drive(sequencer.rows.valid, sequencer.rows.last, sequencer.label, sequencer.decided, sequencer.decision)
-    decision, begins = sequencer.decision, sequencer.ticket_valid & sequencer.ticket.labelled
-    undecided, slot = count_up_down(m, begins, sequencer.decided, slots), sequencer.decided_slot
-    proof.assume(undecided[0] & (decision.pending_expert < config.experts), sequencer.decided)
+    arrives, ticket = sequencer.decisions.valid, sequencer.tickets.payload
+    decision, slot = sequencer.decisions.payload.update, Signal.like(ticket.slot)
+    proof.drive(sequencer.rows.valid, sequencer.rows.last, sequencer.header, arrives, decision)
+    begins = sequencer.tickets.valid & teaches(ticket)
+    undecided = count_up_down(m, begins, arrives, slots)
+    proof.assume(undecided[0] & (decision.pending_expert < config.experts), arrives)
     decided = Array(Signal.like(decision) for _ in range(slots))
-    with m.If(sequencer.decided):
+    m.d.comb += sequencer.decisions.payload.slot.eq(slot)
+    with m.If(arrives):
         m.d.sync += [decided[slot].eq(decision), slot.eq(wrap_next(slot, slots))]
-    due = register(m, decided[wrap_next(sequencer.ticket.slot, slots)], decision.shape(), enable=begins)
+    due = register(m, decided[wrap_next(ticket.slot, slots)], decision.shape(), enable=begins)
 
     token = sequencer.source.token
     proof.claim("learns_what_is_due", due.pending_age > 1, token.probe | token.learn)
@@ -154,8 +156,8 @@ def whole_core(proof, config, frozen):
     proof.drive(core.rows.payload.value, core.rows.payload.label[0])
     proof.m.d.comb += [core.rows.valid.eq(1), core.results.ready.eq(1)]
     _never_written(proof, config, core, sorted(set(EXPERT_REGIONS) - {"absence"}), frozen)
-    queued = detector.routed & detector.job.ticket.labelled & (detector.decision.pending_age != 0)
-    _only_written_in_turn(proof, config, core, _RECOGNISER, queued, detector.decision.pending_expert)
-    verdict = core.head.verdict
-    queued = verdict.decided & (verdict.decision.head_action != HeadAction.NONE)
-    _only_written_in_turn(proof, config, core, ["hidden", "output"], queued, verdict.decision.head_expert)
+    decided, update = detector.decisions.valid, detector.decisions.payload.update
+    _only_written_in_turn(proof, config, core, _RECOGNISER, decided & (update.pending_age != 0), update.pending_expert)
+    decided, update = core.head.verdict.decisions.valid, core.head.verdict.decisions.payload.update
+    queued = decided & (update.head_action != HeadAction.NONE)
+    _only_written_in_turn(proof, config, core, ["hidden", "output"], queued, update.head_expert)
