@@ -18,7 +18,7 @@ _ANSWER_BYTES = ANSWER_BITS // 8
 class PacketServer(wiring.Component):
     """A frame ends after `frame_words` words, or short, with its packet."""
 
-    request: Request  # in
+    request: Request  # in: a packet whose checksum was right. Its reply goes back the same way
     frames: stream.Interface  # out: the items of a FRAMES request. Each frame waits for the answer to the last
     answers: stream.Interface  # in: they go into the reply
     bus: Bus  # out: the items of a READ or WRITE request, one at a time

@@ -20,8 +20,8 @@ class SerialTop(wiring.Component):
     """A core behind a UART whose bits last `divisor` cycles."""
 
     reset: Signal  # in, synchronous, not needed at power-up: drop any packet under way, and keep all that was learned
-    rx: Signal  # in, asynchronous
-    tx: Signal  # out
+    rx: Signal  # in, asynchronous: the line from the host, high when idle
+    tx: Signal  # out, from a register: the line to the host
     irq: Signal  # out: high while an enabled event is set
 
     def __init__(self, core: Core, divisor: int, fingerprint: int = 0) -> None:

@@ -16,8 +16,8 @@ _FRAME_BITS = 10
 class Uart(wiring.Component):
     """A bit lasts `divisor` cycles."""
 
-    rx: Signal  # in, asynchronous
-    tx: Signal  # out
+    rx: Signal  # in, asynchronous: the line from the host, high when idle
+    tx: Signal  # out, from a register: the line to the host
     received: stream.Interface  # out, with no back-pressure: each byte, in the middle of its stop bit
     send: stream.Interface  # in: a byte is taken once the last one's stop bit has ended
 

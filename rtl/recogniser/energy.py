@@ -37,7 +37,7 @@ _WEIGHTED_TIME = SQUARE_TIME + 2  # in a slot: z^2 / 2^precision, from a shifter
 class LatentShare(wiring.Component):
     """Times count from a token's first slot. The first stage has no `earlier` window, and adds to the floor."""
 
-    slot: Slot  # in
+    slot: Slot  # in: the stage's latents, a few in each time slot
     precisions: data.View  # in: of the slot's latents, from LATENT_TIME
     sink: Share  # in, during `earlier`: the sums of the stages before
     source: Share  # out, during `window`: the same, with this stage's latents added

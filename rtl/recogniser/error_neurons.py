@@ -33,6 +33,7 @@ from prizma.spec.layout import stages
 from prizma.spec.patterns import patterns
 from prizma.spec.rule import derive
 
+_LOAD_TIME = LAG - 1  # from a token's first cycle: when to load a register that must be ready with its first chunk
 _MAGNITUDE_TIME = LAG + 1  # from a chunk's cycle in its token
 _SUBTRACT_LATENCY = 2  # a cycle to take the prediction from the error, and one to saturate
 
@@ -106,9 +107,9 @@ class ErrorNeurons(wiring.Component):
         probed = self._keep_errors(m, late_sweep.active & token.probe, sweep.index)
         inputs = Mux(delay(m, sink.token.learn, LAG), probed, sink.errors.as_value())
         summed = delay_strobe(m, start, LAG)  # the cycle before `_latent_time`
-        update = register(m, sink.update, enable=delay_strobe(m, late_sweep.first & token.probe, LAG - 1))
+        update = register(m, sink.update, enable=delay_strobe(m, late_sweep.first & token.probe, _LOAD_TIME))
         if self._encoder:
-            latents, counts = self._infer(m, self._encoder, sweep, inputs, summed, delay(m, forward, LAG - 1))
+            latents, counts = self._infer(m, self._encoder, sweep, inputs, summed, delay(m, forward, _LOAD_TIME))
             m.d.comb += self._encoder.dither.eq(update.dither)
         else:
             chunk, lane = divmod(self._first_latent, self._config.lanes)

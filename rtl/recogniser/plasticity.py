@@ -31,7 +31,7 @@ _STEP_TIME = _SHIFT_TIME + 1
 class Plasticity(wiring.Component):
     """A probe token stores the new powers and prepares the rest. Bids see the new precisions after its learn token."""
 
-    slot: Slot  # in
+    slot: Slot  # in: the stage's latents, a few in each time slot
     precisions: data.View  # out: of the slot's latents, from LATENT_TIME
     peak: Signal  # in, from a probe's first slot until the next probe: the OR of the magnitudes of the stage's inputs
     update: data.View  # in, likewise: the expert's age and the power of noise

@@ -8,7 +8,7 @@ from verify.proofs.harness import clipped, components, stores_of
 
 from prizma.fixed_point.formats import DITHER_BITS, Format
 from prizma.rtl.lib import arithmetic, sums
-from prizma.rtl.lib.synapses import LAG, Synapses
+from prizma.rtl.lib.synapses import DITHER_LAG, LAG, Synapses
 from prizma.rtl.phase_detector import PhaseDetector
 from prizma.rtl.recogniser.centring import Centring
 from prizma.rtl.recogniser.error_neurons import ErrorNeurons
@@ -79,7 +79,7 @@ def weights(proof, config, region):
         proof.assume(abs(product) <= greatest)
         step = (product.shift_left(DITHER_BITS) + synapses.dither.shift_left(shift)).shift_right(DITHER_BITS + shift)
         exact = proof.past(store.read_data[region][lane] + step)
-        written, learned = store.write_data[region][lane], proof.past(synapses.learn, LAG + 3)
+        written, learned = store.write_data[region][lane], proof.past(synapses.learn, DITHER_LAG + 1)
         saturates(proof, f"weight_{lane}", written, exact, word, store.write & learned)
 
 
