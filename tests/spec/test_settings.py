@@ -14,7 +14,8 @@ CHANGES = {
     "conflict_limit": 1,
     "head_rate_shift": 2,
 }
-_, ROWS, NUMBERS = eventful_rows(BY_DOMAIN, 0)
+_, ROWS, TAGS = eventful_rows(BY_DOMAIN, 0)
+NUMBERS = np.where(TAGS["kind"], TAGS["label"], BY_DOMAIN.classes)
 # Then a few rows until a head is old and sure of them, and the same rows with other labels.
 AGAIN = np.tile(np.flatnonzero(NUMBERS < 3)[:6], 500)
 ROWS, NUMBERS = np.r_[ROWS, ROWS[AGAIN], ROWS[AGAIN]], np.r_[NUMBERS, NUMBERS[AGAIN], (NUMBERS[AGAIN] + 1) % 3]
