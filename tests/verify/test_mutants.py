@@ -35,7 +35,7 @@ EQUIVALENT = {
         ),
     },
     "mechanisms": {
-        "peripheral.core.head.modulator $77[75:44].D[28] const1": (
+        "peripheral.core.head.neuromodulator $77[75:44].D[28] const1": (
             "This bit of a job is in its ticket's seed, which nothing after the gate reads. "
             "It outlives optimisation because it goes into a queue's memory."
         ),
