@@ -120,7 +120,7 @@ class Checkpoint:
         header = {
             "config": asdict(self.config),
             "regions": _shapes(self.config),
-            "scaling": {name: values.tolist() for name, values in asdict(self.scaling).items()},
+            "scaling": {name: np.asarray(values).tolist() for name, values in asdict(self.scaling).items()},
             "calibrated": self.calibrated,
             "classes": self.classes.tolist(),
             "classes_dtype": self.classes.dtype.str,
@@ -192,7 +192,7 @@ def _from_format_1(header: Any) -> None:
 
 def _from_format_2(header: Any) -> None:
     header["regions"] = {"cusum" if name == "alarm" else name: shape for name, shape in dict(header["regions"]).items()}
-    header["reading"] = None
+    header["reading"], header["scaling"]["compresses"] = None, False
 
 
 _MIGRATIONS = _from_format_1, _from_format_2  # Each rewrites a header as that of the next format.
@@ -215,7 +215,12 @@ def _decode(content: bytes, version: int) -> Checkpoint:
         checkpoint = Checkpoint(
             config,
             _state_from(config, declared, words),
-            Scaling(np.array(scaling["centre"], float), np.array(scaling["unit"], float), np.array(scaling["curved"])),
+            Scaling(
+                np.array(scaling["centre"], float),
+                np.array(scaling["unit"], float),
+                np.array(scaling["curved"]),
+                scaling["compresses"],
+            ),
             _classes_from(config, header["classes"], header["classes_dtype"]),
             None if names is None else tuple(names),
             Saturations(**header["saturations"]),
@@ -303,7 +308,8 @@ def _check(checkpoint: Checkpoint) -> None:
     )
     counts = (isinstance(count, numbers.Integral) and int(count) >= 0 for count in checkpoint.saturations)
     _require(all(counts), "its saturations are not counts")
-    _require(type(checkpoint.pool_full) is type(checkpoint.calibrated) is bool, "its flags are not true or false")
+    flags = checkpoint.pool_full, checkpoint.calibrated, scaling.compresses
+    _require(all(type(flag) is bool for flag in flags), "its flags are not true or false")
     preset, given, _ = checkpoint.parameters
     _require(isinstance(preset, str) and isinstance(given, Config | None), "its preset or config parameter is not one")
 

@@ -19,8 +19,13 @@ from prizma.spec.state import State
 CALIBRATION_ROWS = 20_000  # at most
 BENCHMARK_CALIBRATION_ROWS = 2000  # drawn from a benchmark's whole stream, by `prizma sim` and `prizma report`
 _WORDS_PER_UNIT = 512  # at least, which leaves words room for 32 units on either side of zero
+_WIDE_WORDS_PER_UNIT = 64  # the same for a scaling that compresses
+KNEE = 1 << 14  # beyond this word, such a scaling spends WORDS_PER_OCTAVE on each doubling
+WORDS_PER_OCTAVE = 1 << 10
 _NEAR_ZERO = 8  # units
-_TAIL = 0.002
+_USUAL_SHARE, _STRAY_DISTANCE = 0.9, 4  # a stray reading is this many times further from the median than that share
+_UNITS_PER_SIZE = 8  # with no spread to measure, a unit is this much smaller than the values
+_UNIT_OF_ZEROS = 1 / 16  # and with no size either, words resolve 0.001 and reach a million
 _SKEW = 1.0
 _LOWEST, _HIGHEST = float(RAW.lowest), float(RAW.highest)
 
@@ -37,18 +42,44 @@ def spread_over(rows: int, most: int) -> NDArray[np.int64]:
     return np.random.RandomState(0).randint(edges[:-1], edges[1:], dtype=np.int64)
 
 
+def _without_strays(rows: Floats) -> Floats:
+    """Clipped, so that a stray reading cannot set a feature's scale, unless such readings are all that it has."""
+    halves = np.sort(rows / 2, axis=0)  # Halving keeps a distance from overflowing.
+    median = halves[len(rows) // 2]
+    distances = np.sort(np.abs(halves - median), axis=0)
+    # A feature that is mostly at one value takes the median of its other distances.
+    place = np.maximum(int(_USUAL_SHARE * len(rows)), ((distances == 0).sum(axis=0) + len(rows) - 1) // 2)
+    with np.errstate(over="ignore"):
+        reach = _STRAY_DISTANCE * np.take_along_axis(distances, place[None], axis=0)[0]
+        return np.asarray(rows.clip(2 * (median - reach), 2 * (median + reach)))
+
+
+def _guessed_units(values: Floats) -> Floats:
+    """From one row. Each feature's size is tempered by the usual size, since one value may be small by chance."""
+    sizes = np.abs(values)
+    if not sizes.any():
+        return np.full(len(values), _UNIT_OF_ZEROS)
+    usual = np.quantile(sizes[sizes > 0], 0.5, method="lower")
+    return np.asarray(np.sqrt(np.where(sizes > 0, sizes, usual)) * np.sqrt(usual) / _UNITS_PER_SIZE)
+
+
+def _compressed(words: NDArray[Any]) -> NDArray[Any]:
+    """A logarithm that is straight within each octave, which a driver can repeat exactly with no library."""
+    mantissa, exponent = np.frexp(np.minimum(np.abs(words), 2.0**40).astype(float) / KNEE)
+    return np.asarray(np.copysign(KNEE + WORDS_PER_OCTAVE * (exponent + 2 * mantissa - 2), words))
+
+
 def _measured(config: Config, rows: Floats) -> tuple[NDArray[Any], ...]:
     """Each feature's lowest and highest value and, unless features share a scale, its centre, unit and curve."""
     lowest, highest = rows.min(axis=0), rows.max(axis=0)
     if config.scaling == "image":
         return lowest, highest
     varies = highest / 2 - lowest / 2 > 0
-    # A stray reading must not set a feature's scale, unless such readings are all that the feature has.
-    low, high = np.quantile(rows, [_TAIL, 1 - _TAIL], axis=0, method="nearest")
-    low, high = np.where(high > low, low, lowest), np.where(high > low, high, highest)
+    rows = _without_strays(rows)
+    low, high = rows.min(axis=0), rows.max(axis=0)
     # Working from 0 to 2 keeps powers from overflowing or vanishing.
     size = np.where(varies, high / 2 - low / 2, 1.0)
-    rows = rows.clip(low, high) / size - low / size
+    rows = rows / size - low / size
     mean, deviation = rows.mean(axis=0), rows.std(axis=0)
     skewed = ((rows - mean) ** 3).mean(axis=0) > _SKEW * deviation**3
     curved = skewed & varies & (config.scaling != "linear")
@@ -61,11 +92,13 @@ class Scaling:
     """The host sends `round((value - origin) / resolution)`, and the core maps `centre` to 0 and a `unit` to 1.
 
     Resolutions are powers of two and origins are zero where possible, so integer readings pass exactly.
+    For a core with a wide range, values too far out for a word are compressed. Otherwise they are clipped.
     """
 
     centre: Floats
     unit: Floats
     curved: NDArray[np.bool_]  # features that then take a square root
+    compresses: bool = False
 
     @classmethod
     def passing_words(cls, features: int) -> Scaling:
@@ -91,18 +124,22 @@ class Scaling:
             parts.append(_measured(config, rows.astype(float, copy=False)))
         lowest, highest, *rest = map(np.concatenate, zip(*parts, strict=True))
         varies = highest / 2 - lowest / 2 > 0
-        if not varies.any():
+        # A guessed unit can be far out, which only a wide range forgives.
+        if not varies.any() and (config.scaling == "image" or not config.has_wide_range):
             count = "1 sample" if len(rows) == 1 else f"{len(rows)} identical samples"
             raise DataError(f"cannot set the input scaling from {count}: call calibrate() with rows that vary")
         if config.scaling == "image":
             shared = np.ones(config.features)
-            return cls(shared * lowest.min(), shared * (highest.max() / 2 - lowest.min() / 2), shared > 0)
-        centre, unit, curved = rest
-        return cls(centre, np.where(varies, unit, np.median(unit[varies])), curved)
+            centre, unit, curved = shared * lowest.min(), shared * (highest.max() / 2 - lowest.min() / 2), shared > 0
+        else:
+            centre, unit, curved = rest
+            unit = np.where(varies, unit, np.median(unit[varies])) if varies.any() else _guessed_units(centre)
+        return cls(centre, unit, curved, config.has_wide_range)
 
     @cached_property
     def resolution(self) -> Floats:
-        return np.asarray(2.0 ** np.floor(np.log2(self.unit)) / _WORDS_PER_UNIT)
+        words_per_unit = _WIDE_WORDS_PER_UNIT if self.compresses else _WORDS_PER_UNIT
+        return np.asarray(2.0 ** np.floor(np.log2(self.unit)) / words_per_unit)
 
     @cached_property
     def origin(self) -> Floats:
@@ -122,10 +159,14 @@ class Scaling:
             else:
                 words = np.subtract(rows, self.origin, order="C")
                 words /= self.resolution
+        if self.compresses and (far := np.abs(words) > KNEE).any():
+            # Rounded while it is still in double precision.
+            words[far] = np.rint(_compressed(words[far]))
         return np.asarray(np.rint(words, out=words).clip(_LOWEST, _HIGHEST, out=words), np.int16)
 
     def install(self, config: Config, state: State) -> None:
         """Set the front end's gains and offsets."""
         gain = np.rint(self.resolution / self.unit * 2.0 ** (config.input_fraction + GAIN_FRACTION))
         state.gain[:], state.curved[:] = gain, self.curved[: len(state.curved)]
-        state.offset[:] = np.rint((self.centre - self.origin) / self.resolution * gain / 2**GAIN_FRACTION)
+        # Rounded as the core rounds, so that a feature that stays at its centre reads exactly zero.
+        state.offset[:] = np.floor(self.encode(self.centre[None])[0] * gain / 2**GAIN_FRACTION + 0.5)

@@ -101,6 +101,11 @@ class Config:
         return self.lift_units or self.features
 
     @property
+    def has_wide_range(self) -> bool:
+        """Whether inputs reach over a hundred standard deviations, so that the first rows need not be typical."""
+        return self.input_bits - self.input_fraction >= 8
+
+    @property
     def has_context(self) -> bool:
         """Whether each row starts with a word for its missing modules, its reward and its draw of the noise."""
         return self.modules > 1 or self.trace_decay > 0 or self.samples
@@ -133,8 +138,8 @@ class Config:
             (not by_class or self.hidden == 0, "granularity 'class' has no head: hidden ({hidden}) must be 0"),
             (by_class or self.hidden > 0, "granularity 'domain' needs a head: hidden must be at least 1"),
             (
-                2 <= self.input_bits - self.input_fraction <= 6,
-                "input_bits ({input_bits}) must be 2 to 6 more than input_fraction ({input_fraction})",
+                2 <= self.input_bits - self.input_fraction <= 10,
+                "input_bits ({input_bits}) must be 2 to 10 more than input_fraction ({input_fraction})",
             ),
             (
                 -4 <= self.weight_bits - self.weight_fraction <= 4,
