@@ -18,6 +18,7 @@ from prizma.rtl.lib.queues import Queue, rows_in_flight
 from prizma.rtl.lib.row_queue import Chunks
 from prizma.rtl.lib.shapes import struct_of
 from prizma.rtl.lib.sums import adder_tree, count_events
+from prizma.rtl.order import Spacing
 from prizma.rtl.phase_detector import PhaseDetector
 from prizma.rtl.recogniser.centring import Centring
 from prizma.rtl.recogniser.energy import Energy
@@ -64,15 +65,15 @@ class Core(wiring.Component):
         self._energy = Energy(config, parts, self._stages[-1].window)
         self._detector = detector = PhaseDetector(config, parts)
         self._gate = Gate(config, parts, detector.experts, detector.groups)
-        probe_distance = max(stage.probe_distance for stage in self._stages)
+        spacing = Spacing(max(stage.probe_distance for stage in self._stages), Gate.latency + detector.recovery)
         self._chain: list[Settling | Centring | ErrorNeurons] = [self._centring, *self._stages]
         self._sampling = Sampling(config, parts) if config.samples else None
-        self._settling, extra_cycles, versions = None, 0, 1
+        self._settling, versions = None, 1
         if config.settle_steps:
             self._settling = Settling(config, parts, sum(each.latency for each in self._chain))
             self._chain.insert(0, self._settling)
-            extra_cycles, versions = self._settling.extra_cycles, config.experts
-        self.sequencer = Sequencer(config, parts, probe_distance, Gate.latency + detector.recovery, extra_cycles)
+            spacing, versions = spacing._replace(extra_cycles=self._settling.extra_cycles), config.experts
+        self.sequencer = Sequencer(config, parts, spacing)
         self.head = Head(config, parts, versions) if config.hidden else None
         self._tickets = Queue(parts, ticket_layout(config), rows_in_flight(config))
         self._results = Queue(parts, struct_of(result_fields(config)), rows_in_flight(config))

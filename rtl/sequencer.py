@@ -1,13 +1,9 @@
 # amaranth: UnusedElaboratable=no
 """Turns rows into tokens for the recogniser, and keeps the ring in which their updates wait.
 
-An unlabelled row is one lap of bids, a token for each expert. A row that teaches also releases the update of
-`update_delay` such rows ago, so that the chain never waits for the gate's decision:
-
-    probe(old row), bid, bid, ... bid, [gap], learn(old row), [pause]
-
-The gap lets the probe finish before its update starts. The pause lets the update, and the gate's decision, be
-written before the next row reads them.
+A row is one lap of bids, a token for each expert. A row that teaches also releases an update: that of `update_delay`
+such rows ago, so that the chain need not wait for the gate's decision, or with no delay its own. `order.py` says when
+each token goes.
 """
 
 from __future__ import annotations
@@ -21,14 +17,15 @@ from prizma.fixed_point.formats import DITHER_BITS
 from prizma.fixed_point.generator import GENERATOR_BITS, xorshift
 from prizma.fixed_point.tables import COARSE_LOG_FRACTION, LOG_FRACTION
 from prizma.rtl.lib.arithmetic import coarse_log2, normalise
-from prizma.rtl.lib.counters import Sweep, count_up_down, wrap_next
+from prizma.rtl.lib.counters import Sweep, wrap_next
 from prizma.rtl.lib.parts import Parts
 from prizma.rtl.lib.pipeline import delay, delay_strobe, register
 from prizma.rtl.lib.queues import Queue
 from prizma.rtl.lib.row_queue import Chunks, RowQueue, chunk_signature
 from prizma.rtl.lib.shapes import record
 from prizma.rtl.lib.sums import times
-from prizma.rtl.lib.synapses import LAG, pause_after_update
+from prizma.rtl.lib.synapses import LAG
+from prizma.rtl.order import Cues, InTurn, Spacing, order_for
 from prizma.rtl.recogniser.link import Link, chunks_of, input_chunk, link_signature, update_layout
 from prizma.rtl.records import Valid, decision_signature, header_layout, teaches, ticket_layout, valid_signature
 from prizma.rtl.state.store import BLOCK_READ_LATENCY, WRITE_LATENCY
@@ -41,10 +38,11 @@ _FETCH_TIME = 4  # to read a waiting update, and take the logarithm of its age
 
 
 class Sequencer(wiring.Component):
-    """A row that teaches takes `cycles_per_learned_row` cycles, and any other experts * chunks + `extra_cycles`."""
+    """A row that teaches takes at least `cycles_per_learned_row` cycles. `order` has the parts of that time."""
 
     rows: Chunks  # in: there is room for ROW_SLOTS rows
     header: View  # in: with a row's last chunk
+    hold: Signal  # in: no row begins on this cycle. One that has begun goes on, and so does its update
     released: Signal  # out: a row's slot is free again, `release_time` cycles after a teaching row begins
     source: Link  # out: the start of the chain. A teaching row's last bid is on it from `last_bid_time`
     tickets: Valid  # out: on the cycle after each row begins
@@ -53,19 +51,17 @@ class Sequencer(wiring.Component):
     lap_ends: Signal  # out: the last cycle of a lap of bids, one cycle ahead of the link
     repeats: Signal  # in: with `lap_ends`, keep the row for another lap. Such laps add up to `extra_cycles`
     next_lap: Signal  # in: begin that lap, on the same cycle or later
-    busy: Signal  # out: a row is being sent
+    busy: Signal  # out: a row or its update is still to be sent
 
     fetch_latency = WRITE_LATENCY + _FETCH_TIME  # from a decision until a row may release it
 
-    def __init__(self, config: Config, parts: Parts, probe_distance: int, recovery: int, extra_cycles: int) -> None:
-        """The least cycles from a probe to its update, and (`recovery`) between a teaching row's bids and the next."""
+    def __init__(self, config: Config, parts: Parts, spacing: Spacing) -> None:
         self._config, self._rule = config, derive(config)
         self._chunks = chunks = chunks_of(config)
-        bidding = config.experts * chunks + extra_cycles
-        self._gap = max(0, probe_distance - chunks - bidding)
-        self._pause = max(pause_after_update(chunks), recovery - self._gap - 2 * chunks)
-        self.cycles_per_learned_row = bidding + 2 * chunks + self._gap + self._pause
-        self.last_bid_time, self.release_time = bidding + 1 + _LINK_TIME, bidding + chunks + 1
+        self.order = order = order_for(config, spacing)
+        self.cycles_per_learned_row = order.bidding + order.drain + order.updating
+        self.release_time = order.bids_time + order.bidding + 1
+        self.last_bid_time = self.release_time - chunks + _LINK_TIME
         self._cursor, self._generator = parts.store("cursor", latency=0), parts.store("generator", latency=0)
         self._updates = parts.store("pending_updates", latency=1)
         self._old_rows = parts.store("pending_rows", BLOCK_READ_LATENCY)
@@ -75,6 +71,7 @@ class Sequencer(wiring.Component):
             {
                 "rows": In(chunk_signature(input_chunk(config))),
                 "header": In(header_layout(config)),
+                "hold": In(1),
                 "released": Out(1),
                 "source": Out(link_signature(config)),
                 "tickets": Out(valid_signature(ticket_layout(config))),
@@ -92,17 +89,16 @@ class Sequencer(wiring.Component):
         m.submodules.cursor, m.submodules.generator = cursor, generator = self._cursor, self._generator
         rule, ticket = self._rule, self.tickets.payload
         waiting = self._headers(m, self.rows.valid & self.rows.last, self.header)
-        teaching, begin, free = teaches(waiting.payload), Signal(), Signal()
-        learn, fetched = begin & teaching, delay_strobe(m, self.decisions.valid, self.fetch_latency)
-        # With `update_delay` rows undecided, the update that the next would release is not yet known.
-        undecided = count_up_down(m, learn, fetched, self._config.update_delay)
-        m.d.comb += [begin.eq(free & waiting.valid & ~(teaching & undecided[-1])), waiting.ready.eq(begin)]
+        teaching, bids_end = teaches(waiting.payload), self.lap_ends & ~self.repeats
+        decided = delay_strobe(m, self.decisions.valid, self.fetch_latency)
+        cues = self.order(m, waiting.valid & ~self.hold, teaching, bids_end, decided)
+        begin, learn = cues.begin, cues.begin & teaching
+        m.d.comb += [waiting.ready.eq(begin), self.busy.eq(cues.busy)]
 
         # These registers need no enable: they are up to date long before the next row that teaches can begin.
         slot = cursor.read_data.cursor
         old_slot = register(m, wrap_next(slot, rule.slots))
         drawn = register(m, xorshift(self.generator), GENERATOR_BITS)
-        dither = drawn[:DITHER_BITS] & rule.random_mask | rule.fixed_dither
         m.d.comb += [
             cursor.write.eq(delay_strobe(m, learn, 1)),
             cursor.write_data.cursor.eq(old_slot),
@@ -112,12 +108,17 @@ class Sequencer(wiring.Component):
             self.tickets.valid.eq(delay_strobe(m, begin, 1)),
             ticket.eq(register(m, waiting.payload).as_value()),  # A ticket starts with the header.
             ticket.slot.eq(slot),
-            ticket.dither.eq(dither),
+            ticket.dither.eq(self._dither(drawn)),
         ]
-        due = register(m, self._fetch(m, old_slot, dither), enable=learn)
-        slots = register(m, slot, enable=learn), register(m, old_slot, enable=learn)
-        m.d.comb += free.eq(self._issue(m, begin, teaching, due, *slots))
+        # An update that follows its row's bids is fetched once the cursor and the generator have moved on.
+        due_slot, draw = (slot, self.generator) if isinstance(self.order, InTurn) else (old_slot, drawn)
+        due = register(m, self._fetch(m, due_slot, self._dither(draw)), enable=cues.fetch)
+        slots = register(m, slot, enable=learn), register(m, due_slot, enable=cues.fetch)
+        self._issue(m, cues, bids_end, register(m, teaching, enable=begin), due, *slots)
         return m
+
+    def _dither(self, draw: Value) -> Value:
+        return draw[:DITHER_BITS] & self._rule.random_mask | self._rule.fixed_dither
 
     def _fetch(self, m: Module, slot: Value, dither: Value) -> View:
         """The update that waits in `slot`, in the form that the link carries."""
@@ -143,21 +144,19 @@ class Sequencer(wiring.Component):
         ]
         return due
 
-    def _issue(self, m: Module, begin: Value, teaching: Value, due: View, slot: Value, old_slot: Value) -> Value:
-        """Send a row's tokens. Returns whether the next row may begin on this cycle."""
+    def _issue(
+        self, m: Module, cues: Cues, bids_end: Value, learning: Value, due: View, slot: Value, old_slot: Value
+    ) -> None:
+        """Send the tokens. A row that is `learning` goes into `slot`, and the update's row comes from `old_slot`."""
         experts, chunks = self._config.experts, self._chunks
         bid_next, expert, last_expert = Signal(), Signal(range(experts)), Signal()
-        base, learning = Signal.like(self.source.token.base), register(m, teaching, enable=begin)
-        probe, bid = Sweep(m, begin & teaching, chunks), Sweep(m, bid_next, chunks)
-        lap_begins, bids_end = (begin & ~teaching) | probe.last | self.next_lap, self.lap_ends & ~self.repeats
+        base, lap_begins = Signal.like(self.source.token.base), cues.bids | self.next_lap
+        probe, bid, update = cues.probe, Sweep(m, bid_next, chunks), cues.learn
         m.d.comb += [bid_next.eq(lap_begins | (bid.last & ~last_expert)), self.lap_ends.eq(bid.last & last_expert)]
         with m.If(lap_begins):
             m.d.sync += [expert.eq(0), base.eq(0), last_expert.eq(experts == 1)]
         with m.Elif(bid.last):
             m.d.sync += [expert.eq(expert + 1), base.eq(base + chunks), last_expert.eq(expert == experts - 2)]
-        update = Sweep(m, delay_strobe(m, bids_end & learning, self._gap, sparse=True), chunks)
-        finished = (bids_end & ~learning) | delay_strobe(m, update.last, self._pause, sparse=True)
-        m.d.sync += self.busy.eq(begin | (self.busy & ~finished))
 
         token = Signal.like(self.source.token)
         m.d.comb += [
@@ -190,4 +189,3 @@ class Sequencer(wiring.Component):
         bidding = delay(m, bid.active, LAG)
         for target, new, kept in zip(self.source.errors, new_rows.data, old_rows.read_data.pending_row, strict=True):
             m.d.comb += target.eq(delay(m, Mux(bidding, new, kept), _LINK_TIME))
-        return ~self.busy | finished

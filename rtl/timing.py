@@ -12,7 +12,8 @@ from prizma.rtl.core import Core
 from prizma.rtl.head.classifier import ACTIVITY_SLOTS, Head
 from prizma.rtl.head.layers import HeadLayer
 from prizma.rtl.lib.queues import QUEUE_LATENCY, rows_in_flight
-from prizma.rtl.sequencer import ROW_SLOTS
+from prizma.rtl.order import InTurn
+from prizma.rtl.sequencer import ROW_SLOTS, Sequencer
 from prizma.spec.frames import row_words
 
 _NEVER = -(1 << 60)
@@ -51,30 +52,49 @@ def _events(core: Core, rows: int) -> Events:
             at["issued"][row - ROW_SLOTS] + sequencer.release_time + 1,
             at["taken"][row - rows_in_flight(config)] + 1,
         )
-        at["issued"][row] = issued = max(
-            entered + row_words(config) - 1 + core.front_end.latency + QUEUE_LATENCY,
-            at["issued"][row - 1] + sequencer.cycles_per_learned_row,
-            at["routed"][row - config.update_delay] + sequencer.fetch_latency + 1,
-        )
-        at["routed"][row] = answered = issued + sequencer.last_bid_time + core.routing_latency
+        waiting = entered + row_words(config) - 1 + core.front_end.latency + QUEUE_LATENCY
+        answered = _through_recogniser(at, sequencer, row, waiting, core.routing_latency, config.update_delay)
         if core.head:
             answered = _through_head(at, core.head, row, config.update_delay)
         at["taken"][row] = answered + QUEUE_LATENCY
     return at
 
 
+def _through_recogniser(at: Events, sequencer: Sequencer, row: int, waiting: int, latency: int, delay: int) -> int:
+    """When a row is routed, if it could begin from `waiting` on."""
+    order, paused = sequencer.order, at["paused"][row - 1]
+
+    def known() -> int:
+        return at["routed"][row - delay] + sequencer.fetch_latency + 1
+
+    if isinstance(order, InTurn):
+        issued = paused if waiting <= paused else max(waiting, paused + order.drain)
+    else:
+        issued = max(waiting, paused, known())
+    at["issued"][row], at["routed"][row] = issued, issued + sequencer.last_bid_time + latency
+    # The last term counts only for an update that follows the bids. One that overlaps them was known before.
+    at["paused"][row] = max(issued + order.bidding + order.drain, known()) + order.updating
+    return at["routed"][row]
+
+
 def _through_head(at: Events, head: Head, row: int, update_delay: int) -> int:
-    def through(name: str, layer: HeadLayer, ready: int, held: int = 0) -> int:
-        """When the layer's forward pass ends. It takes no other row until `held` cycles after its `prepare`."""
-        begins = max(ready, at[f"{name} free"][row - 1])
-        prepared = max(begins + layer.fetch_time, at["decided"][row - update_delay] + layer.fetch_latency + 1)
-        update = max(begins + layer.forward_cycles, prepared + layer.lead)
-        at[f"{name} free"][row] = max(update + layer.update_cycles, prepared + held)
+    def forward(name: str, layer: HeadLayer, ready: int) -> int:
+        """When the layer's forward pass ends."""
+        at[f"{name} begins"][row] = begins = max(ready, at[f"{name} free"][row - 1])
         return begins + layer.forward_cycles
 
+    def update(name: str, layer: HeadLayer, held: int = 0) -> None:
+        """The layer takes no other row until `held` cycles after its `prepare`."""
+        begins = at[f"{name} begins"][row]
+        prepared = max(begins + layer.fetch_time, at["decided"][row - update_delay] + layer.fetch_latency + 1)
+        starts = max(begins + layer.forward_cycles, prepared + layer.lead)
+        at[f"{name} free"][row] = max(starts + layer.update_cycles, prepared + held)
+
     ready = max(at["routed"][row] + head.teacher.latency + QUEUE_LATENCY, at["read"][row - ACTIVITY_SLOTS] + 2)
-    activated = through("hidden", head.hidden, ready, head.feedback.cycles) + head.activation_latency
-    at["read"][row] = through("output", head.output, activated + QUEUE_LATENCY)
+    activated = forward("hidden", head.hidden, ready) + head.activation_latency
+    at["read"][row] = forward("output", head.output, activated + QUEUE_LATENCY)
     last_logit = at["read"][row] + head.output.latency
     at["decided"][row] = last_logit + head.verdict.latency
+    update("hidden", head.hidden, head.feedback.cycles)
+    update("output", head.output)
     return last_logit + head.verdict.answer_latency

@@ -60,7 +60,7 @@ class Config:
     head_bits: int = _number(8, 20, 16)
     rounding: str = _choice(Rounding.STOCHASTIC.value, Rounding.NEAREST.value, Rounding.FLOOR.value)
 
-    update_delay: int = _number(1, 8, 3)
+    update_delay: int = _number(0, 8, 0)
     noise_shift: int = _number(0, 16, 10)
     memory_shift: int = _number(LEAST_MEMORY_SHIFT, 12, 12)
     young_rows: int = _number(16, 4096, 32)
@@ -202,6 +202,10 @@ class Config:
             (
                 self.hidden > 0 or (self.trace_decay == 0 and self.feedback == "fixed"),
                 "trace_decay and feedback 'learned' are for a head, so they need granularity 'domain'",
+            ),
+            (
+                self.trace_decay == 0 or self.update_delay > 0,
+                "trace_decay needs update_delay ({update_delay}) of at least 1: a reward judges the rows that wait",
             ),
         ]
 

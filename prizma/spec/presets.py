@@ -19,6 +19,7 @@ class Preset:
 
 
 _IMAGE = {"features": 784, "classes": 10, "scaling": "image", "input_bits": 10, "input_fraction": 7, "noise_shift": 8}
+_IMAGE |= {"update_delay": 3}
 
 _PAPER = {
     "features": 24,
@@ -35,6 +36,7 @@ _PAPER = {
     "weight_fraction": 11,
     "step_bits": 12,
     "head_bits": 13,
+    "update_delay": 3,
     "noise_shift": 3,
     "memory_shift": 8,
     "probation_rows": 768,
@@ -60,6 +62,7 @@ PRESETS = {
             "weight_bits": 14,
             "weight_fraction": 12,
             "step_bits": 14,
+            "update_delay": 3,
             "noise_shift": 10,
             "alarm_threshold": 5,
             "lanes": 5,

@@ -72,7 +72,7 @@ MOVES: tuple[Move, ...] = (
 LAST_RESORTS: tuple[Move, ...] = (
     lambda config: {"scaling": "linear"},
     lambda config: {"memory_shift": min(config.memory_shift, _SHORT_MEMORY_SHIFT)},
-    lambda config: {"update_delay": 1},
+    lambda config: {"update_delay": min(config.update_delay, 1)},
 )
 # A core with few experts spends its cycles waiting for the gate, unless updates may come later.
 FOR_SPEED: tuple[Move, ...] = (lambda config: {"update_delay": config.update_delay + 1},)

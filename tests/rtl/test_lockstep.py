@@ -27,6 +27,9 @@ CONFIGS = {
     "smallest": Config(
         features=1, classes=2, experts=1, latents=1, hidden=1, granularity="domain", conflict_limit=0, encoder="fixed"
     ),
+    "class, at once": BY_CLASS.replace(update_delay=0),
+    "domain, at once": BY_DOMAIN.replace(update_delay=0),
+    "mechanisms, at once": EVERY_MECHANISM.replace(update_delay=0, trace_decay=0, lanes=5),
     "primes": Config.preset("image", features=37, classes=5, experts=5, latents=3, lanes=2, update_delay=2, **HASTY),
 }
 each_config = pytest.mark.parametrize("config", CONFIGS.values(), ids=CONFIGS)

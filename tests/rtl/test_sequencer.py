@@ -10,6 +10,7 @@ from prizma.golden_model.recogniser.plasticity import noise_power
 from prizma.golden_model.sequencer import advance, queue_update
 from prizma.rtl.lib.queues import QUEUE_LATENCY
 from prizma.rtl.lib.synapses import LAG
+from prizma.rtl.order import Spacing
 from prizma.rtl.recogniser.link import chunks_of
 from prizma.rtl.sequencer import ROW_SLOTS, Sequencer
 from prizma.spec.frames import RowKind
@@ -29,7 +30,7 @@ NO_FLAGS = dict.fromkeys(("bid", "probe", "learn", "reset"), 0)
 def test_rows_bid_and_release_old_updates_however_late_the_decisions_come(config, laps, lap_gap):
     random, state, chunks = np.random.default_rng(0), scrambled(config, 0).state, chunks_of(config)
     bench, machine, lap = BlockBench(config, state), plain_machine(config, state), config.experts * chunks
-    block = Sequencer(config, bench.parts, PROBE_DISTANCE, RECOVERY, (laps - 1) * (lap + lap_gap))
+    block = Sequencer(config, bench.parts, Spacing(PROBE_DISTANCE, RECOVERY, (laps - 1) * (lap + lap_gap)))
     state, link, starts = machine.state, block.source, []
     bench.scramble(block.rows.data, block.header, block.decisions.payload)
     started = bench.watch(link.start)
