@@ -16,6 +16,7 @@ from prizma.sim.monitor import Monitor
 from prizma.sim.transport import BfmCore, Stalled
 from prizma.spec.config import Config
 from prizma.spec.frames import RESULT, RawRows, Results, RowKind, Saturations, Tags, tags_of
+from prizma.spec.layout import laps
 from prizma.spec.state import State
 
 _CYCLES_PER_BATCH = 1 << 17  # about a second of simulation
@@ -74,7 +75,7 @@ class Scoreboard:
         self._monitor, self._progress, self._trace_row = monitor, progress, trace_row
         if monitor:
             core.transport.change_log = monitor.address
-        self._batch = max(256, _CYCLES_PER_BATCH * config.lanes // (config.experts * config.features))
+        self._batch = max(256, _CYCLES_PER_BATCH * config.lanes // (config.experts * config.features * laps(config)))
         self.tally = Tally()
 
     def partial_fit(self, X: RawRows, y: Tags, classes: Any = None) -> None:

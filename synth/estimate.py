@@ -1,8 +1,10 @@
 # amaranth: UnusedElaboratable=no
-"""A design's size and speed without running the tools, whether it fits a part, and the most lanes that do."""
+"""A design's size and speed without running the tools, whether it fits a part, and the lanes and stages that do."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -16,10 +18,13 @@ from prizma.rtl.lib.parts import most_multipliers
 from prizma.rtl.timing import Timing, timing
 from prizma.spec.config import Config
 from prizma.spec.frames import row_words
+from prizma.spec.layout import laps, physical_latents, physical_stages, stages
 from prizma.spec.state import State, state_bits
 from prizma.synth.family import Target
 from prizma.synth.logic import LUT_TOLERANCE, estimate_luts
 from prizma.synth.refusals import too_many_bits, too_many_luts, too_many_multipliers, too_many_rams
+
+_STAGE_CYCLES, _UPDATE_CYCLES = 10, 14  # about what a stage's latency, and an update, take beyond their tokens
 
 
 class Estimate(NamedTuple):
@@ -41,7 +46,8 @@ def products_per_learned_row(config: Config) -> int:
 def _synapse_lanes(config: Config) -> int:
     """A lower bound on the multipliers, which needs no core to be constructed."""
     matrices = 2 if config.encoder == "learned" else 1
-    return matrices * config.latents * config.lanes + (config.head_lanes * (config.lanes + 1) if config.hidden else 0)
+    head = config.head_lanes * (config.lanes + 1) if config.hidden else 0
+    return matrices * physical_latents(config) * config.lanes + head
 
 
 @lru_cache(maxsize=4)
@@ -89,19 +95,49 @@ def _refuse_the_hopeless(config: Config, target: Target) -> None:
         raise too_many_bits(state_bits(config), offered, config, target)
 
 
-def with_most_lanes(config: Config, target: Target, on_board: bool = False) -> Config:
-    """The fastest that fits with room to route. If none does, the narrowest, for `estimate` to judge."""
-    most = most_multipliers(target.primitives)
-    for lanes in sorted(useful_lanes(config.width), reverse=True):
-        candidate = with_head_lanes(config.replace(lanes=lanes))
-        if _synapse_lanes(candidate) + lanes >= most:
-            continue
+def with_most_lanes(config: Config, target: Target, on_board: bool = False, *, may_fold: bool = True) -> Config:
+    """The fastest that fits with room to route, folded only if it must be. See `fitted` for when none does."""
+    return fitted(config, useful_lanes(config.width), target, on_board, may_fold=may_fold)
+
+
+def fitted(config: Config, lanes: Iterable[int], target: Target, on_board: bool, *, may_fold: bool = True) -> Config:
+    """With the most of these `lanes` that fit with room to route.
+
+    If none do, and `physical_stages` is open, the fastest folding that does. Failing that, the narrowest design, for
+    `estimate` to judge.
+    """
+
+    def luts(candidate: Config) -> float:
+        """Infinite if it cannot fit."""
+        if _synapse_lanes(candidate) + candidate.lanes >= most_multipliers(target.primitives):
+            return math.inf
         try:
-            if estimate(candidate, target, on_board).luts <= routable_luts(target):
-                return candidate
+            return estimate(candidate, target, on_board).luts
         except ConfigError:
-            continue
-    return with_head_lanes(config.replace(lanes=1))
+            return math.inf
+
+    def routes(candidate: Config) -> bool:
+        return luts(candidate) <= routable_luts(target)
+
+    unfolded = [with_head_lanes(config.replace(lanes=each)) for each in sorted(lanes, reverse=True)]
+    if found := next(filter(routes, unfolded), None):
+        return found
+    counts = sorted(useful_lanes(len(stages(config))))[:-1]
+    if not (may_fold and counts) or config.physical_stages or config.encoder == "fixed":
+        return unfolded[-1]
+    smallest = with_head_lanes(unfolded[-1].replace(physical_stages=1))
+    if not routes(smallest):
+        return min(unfolded[-1], smallest, key=luts) if luts(unfolded[-1]) < math.inf else smallest
+    folded = (with_head_lanes(each.replace(physical_stages=count)) for each in unfolded for count in counts)
+    return next(filter(routes, sorted(folded, key=lambda each: (_rough_cycles(each), _synapse_lanes(each)))))
+
+
+def _rough_cycles(config: Config) -> int:
+    """For a learned row in a folded core. It ranks designs without constructing each."""
+    chunks = ceil_div(config.width, config.lanes)
+    chain = physical_stages(config) * (chunks + _STAGE_CYCLES)
+    period = max(chain, (config.experts + 2) * chunks + _UPDATE_CYCLES)
+    return (1 + config.settle_steps) * laps(config) * period + chain * (config.update_delay == 0)
 
 
 def useful_lanes(size: int) -> set[int]:
@@ -115,7 +151,7 @@ def with_head_lanes(config: Config) -> Config:
         return config
     lanes = config.lanes
     tokens = (1 + config.settle_steps) * config.experts + 2
-    cycles = max(row_words(config) + 1, config.width, tokens * ceil_div(config.width, lanes))
+    cycles = max(row_words(config) + 1, config.width, tokens * laps(config) * ceil_div(config.width, lanes))
 
     def keeps_up(units: int) -> bool:
         return ceil_div(config.hidden, units) * max(2 * ceil_div(config.width + 1, lanes), config.classes + 2) <= cycles

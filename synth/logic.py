@@ -5,6 +5,7 @@ from __future__ import annotations
 from prizma.fixed_point.formats import ceil_div
 from prizma.rtl.core import Core
 from prizma.rtl.recogniser.link import chunks_of
+from prizma.spec.layout import physical_stages
 from prizma.spec.rule import derive
 from prizma.synth.family import Family
 
@@ -37,7 +38,7 @@ def measures(core: Core) -> dict[str, int]:
         "fixed": 1,
         "operand bits": sum(each.left_bits + each.right_bits for each in parts.multipliers),
         "power bits": sum(sum(store.lanes) for store in parts.stores.values() if "power" in store.layout.places),
-        "lane bits": config.lanes * rule.error_bits * (2 + ceil_div(config.latents, config.stage_latents)),
+        "lane bits": config.lanes * rule.error_bits * (2 + physical_stages(config) + config.folded),
         "logic products": sum(each.left_bits * each.right_bits for each in parts.multipliers if each.in_logic),
         "small RAM bits": sum(sum(ram.lanes) * ceil_div(ram.depth, 16) for ram in small_rams),
         "bank bits": sum(sum(ram.lanes) * (ram.banks - 1) for ram in parts.rams),

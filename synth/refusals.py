@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from prizma.errors import ConfigError, either
 from prizma.spec.config import Config
+from prizma.spec.layout import physical_stages
 from prizma.synth.family import Target
 
 _SIZES = "experts", "latents", "hidden", "lift_units"
@@ -11,7 +12,7 @@ _SIZES = "experts", "latents", "hidden", "lift_units"
 
 def too_many_multipliers(count: str, config: Config, target: Target) -> ConfigError:
     lack = f"needs {count} multipliers, and {target.name} has {target.dsps}"
-    return _refusal(lack, config, "lanes", "head_lanes", "latents")
+    return _refusal(lack, config, "lanes", "head_lanes", "latents", others=_folding(config))
 
 
 def too_many_rams(count: int, config: Config, target: Target) -> ConfigError:
@@ -31,7 +32,14 @@ def too_many_luts(count: str, config: Config, target: Target) -> ConfigError:
     }
     lack = f"needs {count} LUTs, and {target.name} has {target.luts:,}"
     fields = "latents", "lanes", "head_lanes", "experts", "input_bits", "weight_bits"
-    return _refusal(lack, config, *fields, others=[remedy for remedy, helps in others.items() if helps])
+    return _refusal(
+        lack, config, *fields, others=[remedy for remedy, helps in others.items() if helps] + _folding(config)
+    )
+
+
+def _folding(config: Config) -> list[str]:
+    built = physical_stages(config)
+    return [f"set physical_stages below {built}"] if built > 1 and config.encoder == "learned" else []
 
 
 def _refusal(lack: str, config: Config, *fields: str, others: list[str] | None = None) -> ConfigError:

@@ -64,10 +64,13 @@ def add_design_options(parser: argparse.ArgumentParser) -> None:
         "--checkpoint", type=Path, metavar="FILE", help="take the config from it, and power up with its state"
     )
     parser.add_argument("--lanes", type=within(int, 1, 4096), help="features handled on each cycle")
+    parser.add_argument(
+        "--physical-stages", type=within(int, 1, 4096), metavar="N", help="fold the recogniser onto this many stages"
+    )
 
 
 def chosen_design(arguments: argparse.Namespace) -> tuple[Config, Checkpoint | None]:
-    """A config file may accompany a checkpoint, and then must match it in all but lanes."""
+    """A config file may accompany a checkpoint, and then must match it in all but lanes and physical stages."""
     config, checkpoint = shaped_config(arguments), None
     if arguments.checkpoint:
         from prizma.checkpoint import Checkpoint
@@ -79,7 +82,8 @@ def chosen_design(arguments: argparse.Namespace) -> tuple[Config, Checkpoint | N
             config = checkpoint.config
         elif differences := config.differences(checkpoint.config):
             raise ConfigError(f"{arguments.checkpoint} does not match {arguments.config} in {', '.join(differences)}")
-    return config.replace(lanes=arguments.lanes) if arguments.lanes else config, checkpoint
+    hardware = {name: value for name in ("lanes", "physical_stages") if (value := getattr(arguments, name))}
+    return config.replace(**hardware), checkpoint
 
 
 def add_part_options(parser: argparse.ArgumentParser, board_help: str) -> None:
@@ -108,7 +112,7 @@ def save_config(config: Config, path: Path, arguments: argparse.Namespace) -> No
     if not (arguments.config and path.exists() and path.samefile(arguments.config)):
         config.save(path)
     elif Config.load(path) != config:
-        raise ConfigError(f"{path} would be overwritten with other lanes: choose another --out")
+        raise ConfigError(f"{path} would be overwritten with other lanes or stages: choose another --out")
 
 
 def within(kind: Callable[[str], Any], lowest: float, highest: float) -> Callable[[str], Any]:

@@ -48,14 +48,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> Report:
     from prizma.synth.boards import board_sources
-    from prizma.synth.estimate import check_fit, core_for, estimate, measure, with_head_lanes, with_most_lanes
+    from prizma.synth.estimate import check_fit, core_for, estimate, fitted, measure, useful_lanes
     from prizma.synth.flow import bitstream_path, implement
     from prizma.synth.shell import shell_sources
 
     (config, checkpoint), (target, board) = chosen_design(arguments), chosen_part(arguments)
     clock = _clock(arguments, target, board)
     if not arguments.config:
-        config = with_head_lanes(config) if arguments.lanes else with_most_lanes(config, target, bool(board))
+        lanes = [arguments.lanes] if arguments.lanes else useful_lanes(config.width)
+        config = fitted(config, lanes, target, bool(board))
     if arguments.estimate:
         expected = estimate(config, target, bool(board))
         figures, lines = _size(config, target, expected, expected)
@@ -118,11 +119,14 @@ def _clock(arguments: argparse.Namespace, target: Target, board: Board | None) -
 def _size(
     config: Config, target: Target, expected: Estimate, used: Estimate | Routed
 ) -> tuple[dict[str, Any], list[tuple[str, str]]]:
+    from prizma.spec.layout import physical_stages, stages
+
     cycles, latency, queued = expected.timing
     figures = {
         "target": target.name,
         "lanes": config.lanes,
         "head_lanes": config.head_lanes,
+        "physical_stages": physical_stages(config),
         "luts": used.luts,
         "dsps": used.dsps,
         "brams": used.brams,
@@ -134,6 +138,7 @@ def _size(
     lines = [
         ("Part", target.part),
         ("Lanes", f"{config.lanes}" + f", and {config.head_lanes} in the head" * bool(config.hidden)),
+        ("Physical stages", f"{physical_stages(config)} of {len(stages(config))}"),
         ("LUTs", f"{used.luts:,} of {target.luts:,}"),
         ("Multipliers", f"{used.dsps} of {target.dsps}, all registered, {expected.multipliers_busy:.0%} busy"),
         ("Block RAMs", f"{used.brams} of {target.brams}"),

@@ -45,16 +45,16 @@ class Transport(Protocol):
 
 
 class Driver:
-    """A `Backend` whose state lives in a core, which must have been built for `config`, with any lanes."""
+    """A `Backend` whose state lives in a core, which must have been built for `config`, with any lanes and folding."""
 
     def __init__(self, config: Config, transport: Transport) -> None:
         self.transport, self._lock = transport, threading.RLock()
-        identity, found, lanes = self._read_registers("identity", "config_hash", "lanes")
+        identity, found, lanes, stages = self._read_registers("identity", "config_hash", "lanes", "physical_stages")
         if identity != IDENTITY:
             raise LinkError(f"this is no Prizma core: its identity register reads 0x{identity:08X}")
         # Lanes that this config cannot have belong to another config, which the hash then shows.
         with contextlib.suppress(ConfigError):
-            config = config.replace(lanes=lanes & 0xFFFF, head_lanes=lanes >> 16)
+            config = config.replace(lanes=lanes & 0xFFFF, head_lanes=lanes >> 16, physical_stages=stages)
         self.config, self._map = config, address_map(config)
         if found != self._map.config_hash:
             raise LinkError(

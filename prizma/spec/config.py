@@ -24,6 +24,7 @@ MECHANISMS = (
     *("lift", "lift_units", "modules", "settle_steps", "outlier_limit"),
     *("langevin_noise", "langevin_schedule", "gate_temperature", "trace_decay", "feedback"),
 )
+HARDWARE = "lanes", "head_lanes", "physical_stages"  # These trade area for cycles, and change no result.
 MAX_MODULES = 8
 _MOST_RADIAL_FEATURES = 8  # in a module: bumps cannot cover a space of more dimensions
 _LEAST_OUTLIER = 0.5  # a tighter limit makes every row look like every expert's own
@@ -87,6 +88,7 @@ class Config:
 
     lanes: int = _number(1, 4096, 1)
     head_lanes: int = _number(1, 256, 1)
+    physical_stages: int = _number(0, 4096, 0)
 
     def __post_init__(self) -> None:
         for spec in fields(self):
@@ -115,6 +117,11 @@ class Config:
         """Whether an answer depends on noise."""
         return self.langevin_noise > 0 or self.gate_temperature > 0
 
+    @property
+    def folded(self) -> bool:
+        """Whether the core builds fewer stages than the recogniser has."""
+        return 0 < self.physical_stages * self.stage_latents < self.latents
+
     def _constraints(self) -> list[tuple[bool, str]]:
         by_class, width = self.granularity == "class", "lift_units ({lift_units})" if self.lift_units else _FEATURES
         outputs = self.hidden * self.classes * (2 if self.feedback == "learned" else 1)
@@ -127,6 +134,10 @@ class Config:
                 self.encoder == "learned" or (self.stage_latents == 1 and self.weight_bits >= self.weight_fraction + 2),
                 "encoder 'fixed' needs stage_latents = 1, and weight_bits ({weight_bits}) at least 2 more than "
                 "weight_fraction ({weight_fraction})",
+            ),
+            (
+                self.encoder == "learned" or not self.folded,
+                "encoder 'fixed' cannot be folded: physical_stages ({physical_stages}) must be 0",
             ),
             (self.lanes <= self.width, f"lanes ({{lanes}}) cannot exceed {width}"),
             (self.head_lanes <= max(1, self.hidden), "head_lanes ({head_lanes}) cannot exceed hidden ({hidden})"),
@@ -234,6 +245,7 @@ class Config:
             "experts": self.classes if self.granularity == "class" else 1,
             "hidden": 1,
             "lift_units": self.modules,
+            "physical_stages": 1,
         }
         return [name for name in names if getattr(self, name) > least[name]]
 
@@ -241,8 +253,8 @@ class Config:
         return replace(self, **changes)
 
     def differences(self, other: Config) -> list[str]:
-        """The fields in which they differ, other than lanes, which change no bit of state."""
-        return [name for name, value in asdict(self).items() if value != getattr(other, name) and "lanes" not in name]
+        """The fields in which they differ, other than those of HARDWARE, which change no bit of state."""
+        return [name for name, value in asdict(self).items() if value != getattr(other, name) and name not in HARDWARE]
 
     def to_toml(self) -> str:
         return tomli_w.dumps(asdict(self))

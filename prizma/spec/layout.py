@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,28 +33,38 @@ def _stores(config: Config) -> dict[str, dict[str, Places]]:
         """One element of each region in each row."""
         return {name: elements(name) for name in names}
 
-    def vectors(region: str, width: int, part: slice = slice(None)) -> dict[str, Places]:
+    def vectors(region: str, width: int) -> dict[str, Places]:
         """Vectors in chunks of `width` lanes. Each is padded to a power of two, so a row is Cat(chunk, vector)."""
-        chunks = _in_lanes(elements(region)[:, part], 1, width)
-        unused = (1 << ceil_log2(chunks.shape[1])) - chunks.shape[1]
-        return {region: np.pad(chunks, [(0, 0), (0, unused), (0, 0)], constant_values=PADDING).reshape(-1, width)}
+        return {region: _to_power_of_two(_in_lanes(elements(region), 1, width), 1).reshape(-1, width)}
 
-    def matrices(region: str, height: int, width: int, part: slice = slice(None)) -> dict[str, Places]:
+    def matrices(region: str, height: int, width: int) -> dict[str, Places]:
         """Each expert's matrix, with one tile in each row."""
-        return {region: tiled(elements(region)[:, part], height, width)}
+        return {region: tiled(elements(region), height, width)}
+
+    def latent_words(region: str, stage: int) -> dict[str, Places]:
+        """A word for each of a physical stage's latents, and a lane for each unit. A row is Cat(slot, lap, expert)."""
+        own = by_lap(config, stage, elements(region), PADDING)
+        slots = _in_lanes(own, 2, latent_units(config, own.shape[2]))
+        return {region: _to_power_of_two(slots, 1, 2).reshape(-1, slots.shape[-1])}
+
+    def weights(region: str, stage: int) -> dict[str, Places]:
+        """A physical stage's weights, with one tile in each row, as `tiling` says."""
+        if not elements(region).size:
+            return {}
+        own = by_lap(config, stage, elements(region), PADDING)
+        return {region: tiled(own.reshape(-1, *own.shape[2:]), own.shape[2], lanes)}
 
     stores = {
         "gains": table("gain"),
         "offsets": table("offset", "curved"),
         "means": {"mean": _in_lanes(elements("mean"), 1, lanes).reshape(-1, lanes)},
     }
-    for stage, latents in enumerate(stages(config)):
-        part, units = slice(latents.start, latents.stop), latent_units(config, len(latents))
+    for stage in range(physical_stages(config)):
         stores |= {
-            f"powers_{stage}": vectors("power", units, part),
-            f"precisions_{stage}": vectors("precision", units, part),
-            f"encoder_{stage}": matrices("encoder", len(latents), lanes, part),
-            f"decoder_{stage}": matrices("decoder", len(latents), lanes, part),
+            f"powers_{stage}": latent_words("power", stage),
+            f"precisions_{stage}": latent_words("precision", stage),
+            f"encoder_{stage}": weights("encoder", stage),
+            f"decoder_{stage}": weights("decoder", stage),
         }
     stores |= {
         "experts": table("role", "age", "level", "spread"),
@@ -94,6 +104,47 @@ def stages(config: Config) -> list[range]:
     return [latents[first : first + config.stage_latents] for first in latents[:: config.stage_latents]]
 
 
+def physical_stages(config: Config) -> int:
+    """How many stages the core builds."""
+    return config.physical_stages if config.folded else len(stages(config))
+
+
+def laps(config: Config) -> int:
+    """How many times a token passes through the physical stages."""
+    return ceil_div(len(stages(config)), physical_stages(config))
+
+
+def physical_latents(config: Config) -> int:
+    """How many latents the physical stages work on at once."""
+    return stages(config)[physical_stages(config) - 1].stop
+
+
+def lap_latents(config: Config, stage: int) -> Places:
+    """The latents of a physical stage, with a row for each lap. Those past the last are PADDING, and do nothing."""
+    latents = np.arange(laps(config))[:, None] * physical_latents(config) + stages(config)[stage]
+    return np.where(latents < config.latents, latents, PADDING)
+
+
+def by_lap(config: Config, stage: int, words: NDArray[Any], padding: int) -> NDArray[Any]:
+    """A physical stage's part of `words`, whose axes (expert, latent, ...) become (expert, lap, latent, ...)."""
+    latents = lap_latents(config, stage)
+    own: NDArray[Any] = words[:, latents]
+    own[:, latents == PADDING] = padding
+    return own
+
+
+class Tiling(NamedTuple):
+    """In a physical stage's stores of weights, a chunk's tile is at expert * per_expert + offsets[lap] + chunk."""
+
+    per_expert: int
+    offsets: tuple[int, ...]
+
+
+def tiling(config: Config) -> Tiling:
+    chunks = ceil_div(config.width, config.lanes)
+    return Tiling(laps(config) * chunks, tuple(lap * chunks for lap in range(laps(config))))
+
+
 def latent_units(config: Config, latents: int) -> int:
     """The fewest arithmetic units that can share a stage's latents evenly, and serve them all while a row passes."""
     cycles = ceil_div(config.width, config.lanes)
@@ -107,6 +158,11 @@ def _in_lanes(places: Places, axis: int, lanes: int) -> Places:
     padding[axis] = 0, groups * lanes - places.shape[axis]
     padded = np.pad(places, padding, constant_values=PADDING)
     return np.moveaxis(padded.reshape(*places.shape[:axis], groups, lanes, *places.shape[axis + 1 :]), axis + 1, -1)
+
+
+def _to_power_of_two(places: Places, *axes: int) -> Places:
+    padding = [(0, (1 << ceil_log2(size)) - size if axis in axes else 0) for axis, size in enumerate(places.shape)]
+    return np.pad(places, padding, constant_values=PADDING)
 
 
 def tiled(places: Places, rows: int, columns: int) -> Places:

@@ -71,6 +71,7 @@ REGISTERS = {
         Access.KEPT,
         f"{FINGERPRINT_BITS} bits that drivers derive from the input scaling and class names, or 0 for none",
     ),
+    "physical_stages": Register(Access.READ, "Of a folded recogniser, or 0 if every stage is built"),
 }
 
 

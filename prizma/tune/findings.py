@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from prizma.spec.layout import physical_stages
 from prizma.synth.targets import TARGETS
 from prizma.tune.folds import SEALED, Rows
 from prizma.tune.search import Confirmation, Design, Outcome
@@ -52,6 +53,7 @@ class Findings:
             f"Multipliers, of {target.dsps}": f"{size.dsps}",
             f"Block RAMs, of {target.brams}": f"{size.brams}",
             "Lanes": f"{size.lanes}",
+            "Physical stages": f"{physical_stages(confirmation.design.config)}",
             "Cycles per learned row": f"{size.cycles:,g}",
         }
 
@@ -134,6 +136,7 @@ def _design_figures(confirmation: Confirmation, test_accuracy: float | None) -> 
         "brams": size.brams,
         "area": size.area,
         "lanes": size.lanes,
+        "physical_stages": physical_stages(confirmation.design.config),
         "cycles_per_learned_sample": size.cycles,
         "fits": size.fits,
     }

@@ -79,7 +79,7 @@ FOR_SPEED: tuple[Move, ...] = (lambda config: {"update_delay": config.update_del
 SEARCHED_FIELDS = (
     *("experts", "latents", "stage_latents", "encoder", "hidden"),
     *("input_bits", "input_fraction", "weight_bits", "weight_fraction", "step_bits", "head_bits"),
-    *("noise_shift", "scaling", "memory_shift", "update_delay", "lanes"),
+    *("noise_shift", "scaling", "memory_shift", "update_delay", "lanes", "physical_stages"),
 )
 
 

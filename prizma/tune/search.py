@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from prizma.host.scaling import Floats
-from prizma.spec.config import Config
+from prizma.spec.config import HARDWARE, Config
 from prizma.tune.accuracy import MOST_REPEATS, Score, compared, sealed_marks, search_marks, search_score
 from prizma.tune.folds import Rows
 from prizma.tune.moves import FOR_SPEED, LAST_RESORTS, MOVES, Move, moved
@@ -25,7 +25,7 @@ _LEAST_WIDENING = 0.01  # the first allowance past the limit, if the limit is to
 
 
 class Design(NamedTuple):
-    config: Config  # with its lanes
+    config: Config  # with its lanes and physical stages
     size: Size
     score: Score  # in the search
 
@@ -54,7 +54,7 @@ class Search:
         # This also leaves the model compiled, so that the workers need not each compile it.
         self._reference = search_marks(rows, self._start, seed, MOST_REPEATS)
         self._score_setting = f"{rows.digest()} {seed} {self._start}"
-        self._size_setting = f"{aim.target.name} {aim.on_board} {aim.goal} {'lanes' in aim.kept}"
+        self._size_setting = f"{aim.target.name} {aim.on_board} {aim.goal} {sorted(aim.kept.intersection(HARDWARE))}"
         self._designs: dict[Config, Design] = {}
 
     def run(self, show: Callable[[str], None]) -> Outcome:
@@ -124,7 +124,8 @@ class Search:
         return dict(zip(configs, self._workers.results(Size, self._size_setting, configs, self._aim.size), strict=True))
 
     def _record(self, config: Config, size: Size, score: Score) -> None:
-        self._designs[config] = Design(config.replace(lanes=size.lanes, head_lanes=size.head_lanes), size, score)
+        built = config.replace(**{name: getattr(size, name) for name in HARDWARE})
+        self._designs[config] = Design(built, size, score)
 
     def _confirm(self) -> Outcome:
         """Only a few designs ever meet the sealed rows: the best, then safer ones, the safest, and the start."""

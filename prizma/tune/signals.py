@@ -33,6 +33,10 @@ from prizma.tune.accuracy import fresh_model
 from prizma.tune.folds import Rows
 
 _MOST_PROBES = 500
+_WAITING = (
+    *("pending_row", "pending_expert", "pending_age", "head_row", "head_slope", "head_activity"),
+    *("head_action", "head_expert", "head_label", "head_rival", "head_step"),
+)
 _STORED = "mean", "encoder", "decoder", "power", "hidden", "output", "feedback"
 _NEVER = np.zeros(1, bool)
 
@@ -116,6 +120,8 @@ def survey(config: Config, rows: Rows, seed: int) -> Survey:
         before, done = model.state(), at + 1
         model.learn(rows.features[at:done], tags[at:done])
         after = model.state()
+        # With no delay, the update that was applied is this row's own, which `before` does not hold yet.
+        before = before._replace(**{name: getattr(after, name) for name in _WAITING})
         row = before.pending_row[after.cursor[0]]
         off_centre = _NEVER if config.lift_units else rows.features[at - delay] != model.scaling.centre
         signals["input"].add(row, off_centre, row == 0)

@@ -11,7 +11,15 @@ from prizma.errors import ConfigError
 from prizma.rtl.core import Core
 from prizma.spec.config import Config
 from prizma.spec.state import regions
-from prizma.synth.estimate import estimate, measure, routable_luts, useful_lanes, with_head_lanes, with_most_lanes
+from prizma.synth.estimate import (
+    estimate,
+    fitted,
+    measure,
+    routable_luts,
+    useful_lanes,
+    with_head_lanes,
+    with_most_lanes,
+)
 from prizma.synth.family import Target
 
 _WEIGHTS = "mean", "encoder", "decoder", "hidden", "output", "feedback"
@@ -28,6 +36,7 @@ def weight_memory(config: Config) -> int:
 class Size(NamedTuple):
     lanes: int
     head_lanes: int
+    physical_stages: int
     luts: int
     dsps: int
     brams: int
@@ -50,11 +59,17 @@ class Aim:
     kept: frozenset[str] = frozenset()  # fields that stay as they are
 
     def size(self, config: Config) -> Size:
+        """The recogniser is folded only if it does not fit otherwise."""
+        may_fold = "physical_stages" not in self.kept
         if "lanes" not in self.kept:
             config = config.replace(lanes=1, head_lanes=1)
             if self.goal == "fastest":
-                return self._without_idle_lanes(with_most_lanes(config, self.target, self.on_board))
-        return self._size(config)
+                return self._without_idle_lanes(with_most_lanes(config, self.target, self.on_board, may_fold=may_fold))
+        size = self._size(config)
+        if size.fits or not may_fold:
+            return size
+        folding = fitted(config, [config.lanes], self.target, self.on_board).physical_stages
+        return self._size(config.replace(physical_stages=folding))
 
     def _without_idle_lanes(self, config: Config) -> Size:
         """Once the input or the update's delay sets the pace, more lanes only add area."""
@@ -76,6 +91,7 @@ class Aim:
         return Size(
             config.lanes,
             config.head_lanes,
+            config.physical_stages,
             used.luts,
             used.dsps,
             used.brams,

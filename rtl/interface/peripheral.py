@@ -123,6 +123,7 @@ class Peripheral(wiring.Component):
             shown.identity.eq(IDENTITY),
             shown.config_hash.eq(self.address_map.config_hash),
             shown.lanes.eq(core.config.lanes | core.config.head_lanes << 16),
+            shown.physical_stages.eq(core.config.physical_stages * core.config.folded),
             shown.status.idle.eq(core.idle & ~framer.flushing),
             shown.status.forgetting.eq(forgetting),
             shown.irq_status.novel.eq(answered & answer.novel & (answer.fault == Fault.NONE)),

@@ -10,7 +10,7 @@ from prizma.rtl.lib.multiplier import Multiplier
 from prizma.rtl.state.store import Store
 from prizma.rtl.vendor.primitives import Primitives
 from prizma.spec.config import Config
-from prizma.spec.layout import state_map
+from prizma.spec.layout import physical_latents, state_map
 from prizma.spec.state import State, regions
 
 _WIDEST_IN_LOGIC = 150  # the product of the operands' widths, past which logic would set the clock
@@ -31,7 +31,7 @@ class Parts:
         self.multipliers: list[Multiplier] = []
         self.stores: dict[str, Store] = {}
         self.state_map, self._regions, self._first_state = state_map(config), regions(config), first_state
-        synapses = (config.latents + config.head_lanes * bool(config.hidden)) * config.lanes
+        synapses = (physical_latents(config) + config.head_lanes * bool(config.hidden)) * config.lanes
         self.distant = synapses > _MOST_SYNAPSES_NEARBY
 
     def store(self, name: str, latency: int, *, quiet: bool = False) -> Store:

@@ -24,7 +24,16 @@ from prizma.rtl.lib.pipeline import delay, delay_strobe, register
 from prizma.rtl.lib.shapes import Port, record, shape_of
 from prizma.rtl.lib.sums import accumulate, adder_tree
 from prizma.rtl.lib.synapses import LAG
-from prizma.rtl.recogniser.link import Link, Share, Window, chunks_of, link_signature, share_layout, share_signature
+from prizma.rtl.recogniser.link import (
+    Link,
+    Share,
+    Window,
+    chunks_of,
+    first_share,
+    link_signature,
+    share_layout,
+    share_signature,
+)
 from prizma.rtl.recogniser.multiplexer import LATENT_TIME, SQUARE_TIME, Schedule, Slot, slot_signature
 from prizma.spec.config import Config
 from prizma.spec.patterns import patterns
@@ -66,7 +75,7 @@ class LatentShare(wiring.Component):
             log_dets.append(look_up(m, table, range(table[-1] + 1), delay(m, precision, 1, stable=holds)))
         terms = {"squares": adder_tree(m, squares), "log_det": adder_tree(m, log_dets)}
 
-        start: data.View | data.Const = share_layout(config).const({"squares": derive(config).energy_floor})
+        start: data.View | data.Const = first_share(config)
         if self._earlier:
             wait, stable = self._term_time - self._earlier.time, self._earlier.holds
             start = delay(m, self.sink.sums, wait, stable=stable, strobe=self.sink.valid, spacing=chunks_of(config))

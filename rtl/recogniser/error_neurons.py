@@ -22,14 +22,14 @@ from prizma.rtl.lib.memory import Write
 from prizma.rtl.lib.parts import Parts
 from prizma.rtl.lib.pipeline import delay, delay_burst, delay_strobe, register
 from prizma.rtl.lib.queues import DelayLine
-from prizma.rtl.lib.sums import accumulate, adder_tree, count_flags
+from prizma.rtl.lib.sums import accumulate, adder_tree, count_flags, times
 from prizma.rtl.lib.synapses import LAG, Synapses
 from prizma.rtl.recogniser.energy import LatentShare
 from prizma.rtl.recogniser.link import Link, Share, Window, chunks_of, link_signature, share_signature
 from prizma.rtl.recogniser.multiplexer import TimeMultiplexer
 from prizma.rtl.recogniser.plasticity import Plasticity
 from prizma.spec.config import Config
-from prizma.spec.layout import stages
+from prizma.spec.layout import by_lap, stages
 from prizma.spec.patterns import patterns
 from prizma.spec.rule import derive
 
@@ -39,7 +39,7 @@ _SUBTRACT_LATENCY = 2  # a cycle to take the prediction from the error, and one 
 
 
 class ErrorNeurons(wiring.Component):
-    """One `stage` of every expert. Times count from a token's first cycle.
+    """One physical `stage` of every expert. Times count from a token's first cycle.
 
     A learn token applies what the last probe token prepared, and must follow it by `probe_distance` cycles or more.
     """
@@ -62,7 +62,7 @@ class ErrorNeurons(wiring.Component):
             return Synapses(
                 parts,
                 f"{name}_{stage}",
-                getattr(patterns(config), name)[latents],
+                by_lap(config, stage, getattr(patterns(config), name)[None], 0).reshape(-1, config.width),
                 rows=data.ArrayLayout(signed(row_bits), count),
                 columns=errors,
                 run=self._chunks,
@@ -116,7 +116,7 @@ class ErrorNeurons(wiring.Component):
             chosen = register(m, sink.errors[lane], enable=delay(m, sweep.index == chunk, LAG))
             latents, counts = [register(m, chosen, enable=summed)], []
 
-        _drive(m, decoder, late_sweep, token)
+        _drive(m, decoder, late_sweep, token, chunks)
         learning = delay(m, token.learn, LAG)
         m.d.comb += [
             decoder.columns.eq(self._waiting_errors(m, inputs)),
@@ -141,7 +141,7 @@ class ErrorNeurons(wiring.Component):
     ) -> tuple[list[Value], list[Value]]:
         """The latents, which hold for a token's length from `_latent_time`, and counts of what saturates."""
         m.submodules.encoder = encoder
-        _drive(m, encoder, sweep, self.sink.token)
+        _drive(m, encoder, sweep, self.sink.token, self._chunks)
         m.d.comb += [encoder.columns.eq(inputs), encoder.rows.eq(self._plasticity.steps)]
         rule, first = self._rule, delay(m, sweep.first, encoder.latency)
         exact = [
@@ -197,11 +197,12 @@ class ErrorNeurons(wiring.Component):
         wiring.connect(m, share.source, wiring.flipped(self.share_source))
 
 
-def _drive(m: Module, synapses: Synapses, sweep: Sweep, token: View) -> None:
-    """Walk `synapses` through the tiles of a token's expert."""
+def _drive(m: Module, synapses: Synapses, sweep: Sweep, token: View, chunks: int) -> None:
+    """Walk `synapses` through the tiles of a token's expert and lap."""
     m.d.comb += [
         synapses.first.eq(sweep.first),
         synapses.base.eq(token.base),
+        synapses.pattern_base.eq(times(token.lap, chunks)),
         synapses.learn.eq(sweep.active & token.learn),
         synapses.reset.eq(sweep.active & token.reset),
     ]

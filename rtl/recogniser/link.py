@@ -17,6 +17,7 @@ from prizma.fixed_point.formats import DITHER_BITS, ceil_div
 from prizma.fixed_point.tables import COARSE_LOG_FRACTION
 from prizma.rtl.lib.shapes import Port
 from prizma.spec.config import Config
+from prizma.spec.layout import laps, tiling
 from prizma.spec.rule import MAX_PRECISION, OCTAVE, derive
 
 
@@ -37,7 +38,9 @@ def token_layout(config: Config) -> data.StructLayout:
             "learn": 1,  # apply the update that the probe prepared
             "reset": 1,  # give a recruit its first weights
             "expert": range(config.experts),
-            "base": range(config.experts * chunks_of(config)),  # expert * chunks
+            # The first of the expert's tiles: expert * chunks, or inside a `Fold` as `layout.tiling` says.
+            "base": range(config.experts * max(chunks_of(config), tiling(config).per_expert)),
+            "lap": range(laps(config)),  # of a `Fold`, and 0 outside it
         }
     )
 
@@ -72,6 +75,11 @@ def share_layout(config: Config) -> data.StructLayout:
     most_squares = rule.energy_floor + (rule.latents << 2 * rule.latent_bits - 2)
     most_log_det = rule.latents * ceil_div(MAX_PRECISION * OCTAVE, rule.features)
     return data.StructLayout({"squares": range(most_squares + 1), "log_det": range(most_log_det + 1)})
+
+
+def first_share(config: Config) -> data.Const:
+    """Before any latent."""
+    return share_layout(config).const({"squares": derive(config).energy_floor})
 
 
 class Share(Port, Protocol):

@@ -20,7 +20,7 @@ from prizma.rtl.lib.pipeline import register
 from prizma.rtl.lib.shapes import Port
 from prizma.rtl.recogniser.link import chunks_of, token_layout
 from prizma.spec.config import Config
-from prizma.spec.layout import latent_units
+from prizma.spec.layout import laps, latent_units
 from prizma.spec.rule import derive
 
 LATENT_TIME = 1  # in cycles from the first of a slot
@@ -51,7 +51,7 @@ class Slot(Port, Protocol):
     first: Signal  # marks a slot's first cycle. Each of the rest holds for the length of a slot
     number: Signal  # of the slot, within its token
     token: View
-    address: Signal  # of this expert and slot, in the stores of powers and precisions
+    address: Signal  # of this expert, lap and slot, in the stores of powers and precisions
     latents: View  # one for each unit, from LATENT_TIME
     squares: View  # of those, from SQUARE_TIME
 
@@ -63,7 +63,7 @@ def slot_signature(config: Config, schedule: Schedule) -> wiring.Signature:
             "first": Out(1),
             "number": Out(range(schedule.slots)),
             "token": Out(token_layout(config)),
-            "address": Out(ceil_log2(schedule.slots) + ceil_log2(config.experts)),
+            "address": Out(ceil_log2(schedule.slots) + ceil_log2(laps(config)) + ceil_log2(config.experts)),
             "latents": Out(data.ArrayLayout(signed(bits), schedule.units)),
             "squares": Out(data.ArrayLayout(2 * bits - 1, schedule.units)),
         }
@@ -96,7 +96,7 @@ class TimeMultiplexer(wiring.Component):
             slot.first.eq(sweep.active & (sweep.index[: ceil_log2(period)] == 0)),
             slot.number.eq(sweep.index[ceil_log2(period) :]),
             slot.token.eq(self.token),
-            slot.address.eq(Cat(slot.number, self.token.expert)),
+            slot.address.eq(Cat(slot.number, self.token.lap, self.token.expert)),
         ]
         for unit, multiply in enumerate(self._multipliers):
             chosen = Array(self.latents[number * units + unit] for number in range(slots))[slot.number]

@@ -9,7 +9,7 @@ Divisors are rounded to powers of two.
 
 from __future__ import annotations
 
-from amaranth import Array, Module, Mux, Signal, Value, signed
+from amaranth import Array, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -21,6 +21,7 @@ from prizma.rtl.lib.sums import count_flags
 from prizma.rtl.recogniser.link import update_layout
 from prizma.rtl.recogniser.multiplexer import LATENT_TIME, SQUARE_TIME, Schedule, Slot, slot_signature
 from prizma.spec.config import Config
+from prizma.spec.layout import PADDING, lap_latents, laps
 from prizma.spec.rule import MAX_PRECISION, derive
 
 _POWER_TIME = SQUARE_TIME + 2  # in a slot: a cycle to add the square, and one to saturate
@@ -40,6 +41,7 @@ class Plasticity(wiring.Component):
 
     def __init__(self, config: Config, parts: Parts, stage: int, schedule: Schedule) -> None:
         self._rule, self._schedule = derive(config), schedule
+        self._last_lap, self._last_latents = laps(config) - 1, lap_latents(config, stage)[-1]
         self._powers = parts.store(f"powers_{stage}", latency=1)
         self._precisions = parts.store(f"precisions_{stage}", latency=1)
         self.latency = schedule.last_time + _STEP_TIME + 1
@@ -86,8 +88,15 @@ class Plasticity(wiring.Component):
                 own, target = ready & (number == each), self.steps[each * units + unit]
                 m.d.comb += target.eq(register(m, step, target.shape(), enable=own))
                 waiting.append(register(m, precision, range(MAX_PRECISION + 1), enable=own))
-            m.d.comb += precisions.write_data.precision[unit].eq(Mux(slot.token.reset, 0, Array(waiting)[slot.number]))
+            zero = slot.token.reset | self._pads(unit)
+            m.d.comb += precisions.write_data.precision[unit].eq(Mux(zero, 0, Array(waiting)[slot.number]))
         return m
+
+    def _pads(self, unit: int) -> Value:
+        """Whether a unit's latent lies past the last. Only its precision would not stay zero unaided."""
+        own = self._last_latents[unit :: self._schedule.units]
+        unused = [number for number, latent in enumerate(own) if latent == PADDING]
+        return (self.slot.token.lap == self._last_lap) & self.slot.number.matches(*unused) if unused else Const(0)
 
     def _update_power(self, m: Module) -> list[Value]:
         """Each unit's new power, which holds for a slot from _POWER_TIME."""

@@ -46,7 +46,8 @@ class Settling(wiring.Component):
     next_lap: Signal  # out: it may begin, since each expert's errors will be back in time
     beliefs: Chunks  # out: those that bid, expert after expert, as one long row
 
-    def __init__(self, config: Config, parts: Parts, chain_latency: int) -> None:
+    def __init__(self, config: Config, parts: Parts, chain_latency: int, drain: int = 0) -> None:
+        """A folded chain takes no tokens for `drain` cycles after a lap of bids."""
         self._config, self._rule, self._chunks = config, derive(config), chunks_of(config)
         link, lap_cycles = link_signature(config), config.experts * self._chunks
         self._beliefs = parts.ram([input_chunk(config).size], max(2, lap_cycles), _RAM_LATENCY)
@@ -54,7 +55,7 @@ class Settling(wiring.Component):
         self._target_time = _BROADCAST_TIME + 1 + bool(config.outlier_limit)
         self.latency = self._target_time + _NOISE_LATENCY - LAG
         stored_time = self.latency + chain_latency + LAG + 1  # when a chunk's errors are back, and in the RAM
-        self._gap = max(0, stored_time - lap_cycles)
+        self._gap = max(drain, stored_time - lap_cycles)
         self.extra_cycles = config.settle_steps * (lap_cycles + self._gap)
         super().__init__(
             {

@@ -30,6 +30,10 @@ CONFIGS = {
     "class, at once": BY_CLASS.replace(update_delay=0),
     "domain, at once": BY_DOMAIN.replace(update_delay=0),
     "mechanisms, at once": EVERY_MECHANISM.replace(update_delay=0, trace_decay=0, lanes=5),
+    "folded evenly": BY_CLASS.replace(latents=4, stage_latents=1, physical_stages=2, update_delay=0),
+    "folded unevenly": BY_CLASS.replace(latents=5, stage_latents=1, physical_stages=2, update_delay=2, lanes=5),
+    "folded to one stage, the last short": BY_DOMAIN.replace(latents=5, physical_stages=1, update_delay=0),
+    "folded, with settling": EVERY_MECHANISM.replace(physical_stages=1, lanes=1),
     "primes": Config.preset("image", features=37, classes=5, experts=5, latents=3, lanes=2, update_delay=2, **HASTY),
 }
 each_config = pytest.mark.parametrize("config", CONFIGS.values(), ids=CONFIGS)

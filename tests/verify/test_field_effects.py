@@ -57,7 +57,7 @@ CHANGES = {
     "trace_decay": (EVERY_MECHANISM, 0.5),
     "feedback": (EVERY_MECHANISM, None),
 }
-SPEED_ONLY = {"lanes": (BY_DOMAIN, 1), "head_lanes": (BY_DOMAIN, 1)}
+SPEED_ONLY = {"lanes": (BY_DOMAIN, 1), "head_lanes": (BY_DOMAIN, 1), "physical_stages": (BY_DOMAIN, 1)}
 
 
 def answers(config):
@@ -75,7 +75,7 @@ def test_a_field_changes_the_answers(spec):
 
 
 @pytest.mark.parametrize("name", SPEED_ONLY)
-def test_lanes_change_only_the_cycles(name):
+def test_lanes_and_folding_change_only_the_cycles(name):
     """`test_lockstep.py` shows that the timing model is exact, and that cores of any lanes match the golden model."""
     config, other = SPEED_ONLY[name]
     slower = config.replace(**{name: other})

@@ -16,7 +16,7 @@ from prizma.spec.config import MECHANISMS
 SEEDS = range(50)
 # Only to keep the builds short. A field that adds logic belongs here.
 LARGEST = {"features": 20, "classes": 6, "experts": 9, "latents": 5, "stage_latents": 5, "hidden": 7}
-LARGEST |= {"lanes": 5, "head_lanes": 4, "lift_units": 12}
+LARGEST |= {"lanes": 5, "head_lanes": 4, "lift_units": 12, "physical_stages": 3}
 NUMBERS = {spec.name: spec for spec in fields(Config) if "range" in spec.metadata}
 
 
