@@ -31,13 +31,19 @@ class Stream:
     train: list[Rows]
     test: list[Rows]
     scenario: str = "domain-incremental"
+    opening_rows: int | None = None  # of the first phase, if it is several phases joined
 
     @property
     def features(self) -> int:
         return int(self.train[0].features.shape[1])
 
+    @property
+    def opening(self) -> NDArray[Any]:
+        """The first rows to arrive, without labels. They alone may set the input scaling of a streaming learner."""
+        return self.train[0].features[: self.opening_rows]
+
     def sample(self, count: int, seed: int) -> NDArray[Any]:
-        """Unlabelled training rows from the whole stream, to calibrate on."""
+        """Unlabelled training rows from the whole stream. To scale by them is to look ahead, unlike `opening`."""
         rows = np.concatenate([phase.features for phase in self.train])
         return rows[np.random.default_rng(seed).integers(len(rows), size=count)]
 
@@ -213,9 +219,15 @@ def joined(parts: list[Rows]) -> Rows:
     return Rows(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
 
+def in_one_phase(stream: Stream) -> Stream:
+    """The same rows in the same order. The opening keeps its length, or it would reach to the end of the stream."""
+    return replace(stream, train=[joined(stream.train)], opening_rows=len(stream.opening))
+
+
 def interleaved(stream: Stream, seed: int = 0) -> Stream:
     """Every phase at once, shuffled together from the first row."""
-    rows = joined(stream.train)
+    stream = in_one_phase(stream)
+    (rows,) = stream.train
     shuffled = rows.pick(np.random.default_rng(seed).permutation(len(rows.labels)))
     return replace(stream, title=f"{stream.title}, interleaved", train=[shuffled], scenario="all phases at once")
 

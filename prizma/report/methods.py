@@ -15,12 +15,14 @@ from prizma.golden_model.floating.paper_learner import PaperLearner
 from prizma.golden_model.peers.discriminants import LinearDiscriminant, NearestMean, QuadraticDiscriminant
 from prizma.golden_model.peers.ewc import Ewc
 from prizma.golden_model.peers.mlp import Mlp
+from prizma.golden_model.peers.neighbours import NearestNeighbours
 from prizma.golden_model.peers.offline import Offline
 from prizma.golden_model.peers.oracle import Oracle
 from prizma.golden_model.peers.replay import Replay
+from prizma.golden_model.peers.svm import OfflineSvm
 from prizma.golden_model.streams import Stream, joined
 from prizma.report.recipe import Recipe, recipe
-from prizma.report.trials import calibration, floating, trial
+from prizma.report.trials import floating, trial
 
 TUNING_SEED = 100
 
@@ -38,12 +40,21 @@ class Method:
     kind: Callable[..., FloatLearner]
     grid: Mapping[str, Sequence[float]] = field(default_factory=dict)
     privilege: str = ""  # what it is given that Prizma is not
+    offline: bool = False  # it trains once the stream has ended, so all training rows set its scaling
+    while_tuning: Mapping[str, int] = field(default_factory=dict)  # settings that keep the search quick
 
 
 METHODS = {
     "nearest_mean": Method("Nearest class mean", NearestMean),
     "lda": Method("Streaming LDA", LinearDiscriminant, {"shrinkage": _SHRINKAGES}),
     "qda": Method("Streaming QDA", QuadraticDiscriminant, {"shrinkage": _SHRINKAGES}),
+    "knn": Method(
+        "k nearest neighbours",
+        NearestNeighbours,
+        {"neighbours": (1, 3, 5, 11, 25)},
+        f"keeps every row, up to {NearestNeighbours.MOST_ROWS:,}",
+        while_tuning={"most_rows": 5000},
+    ),
     "paper": Method(
         "The paper's learner", PaperLearner, {"pace": (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)}, "may repeat each phase"
     ),
@@ -51,14 +62,24 @@ METHODS = {
     "ewc": Method("EWC", Ewc, {"rate": _RATES, "strength": (0.5, 5, 50, 500, 5e3, 5e4, 5e5)}, "told the boundaries"),
     "replay": Method("Replay of 1,000", Replay, {"rate": _RATES}, "told the boundaries"),
     "oracle": Method("Oracle", Oracle, {"rate": _RATES}, "told each row's task"),
-    "offline": Method("Offline MLP", Offline, {"decay": (0.001, 0.03, 0.3)}, "keeps every row"),
+    "offline": Method("Offline MLP", Offline, {"decay": (0.001, 0.03, 0.3)}, "offline, on every row", offline=True),
+    "svm": Method(
+        "Offline SVM",
+        OfflineSvm,
+        {"sharpness": (0.03, 0.1, 0.3, 1, 2, 4, 8), "penalty": (0.1, 1, 10, 100)},
+        f"offline, on up to {OfflineSvm.MOST_ROWS:,} rows",
+        offline=True,
+        while_tuning={"most_rows": 2000},
+    ),
 }
 
 
-def scaled(make_stream: Callable[[int], Stream], one_scale: bool, seed: int, passes: int = 1) -> Stream:
-    """The stream as a float method sees it, scaled on the same unlabelled rows that calibrate Prizma."""
+def scaled(
+    make_stream: Callable[[int], Stream], one_scale: bool, seed: int, passes: int = 1, offline: bool = False
+) -> Stream:
+    """The stream as a float method sees it: scaled on its opening, as for Prizma, unless the method is `offline`."""
     stream = make_stream(seed)
-    stream = standardised(stream, calibration(stream, seed), one_scale=one_scale)
+    stream = standardised(stream, joined(stream.train).features if offline else stream.opening, one_scale=one_scale)
     if passes == 1:
         return stream
     shuffle = np.random.default_rng(seed).permutation
@@ -68,9 +89,9 @@ def scaled(make_stream: Callable[[int], Stream], one_scale: bool, seed: int, pas
 
 def case(key: str, settings: Settings, make_scaled: Recipe) -> tuple[Recipe, Recipe]:
     """The learner and the stream for `trial`."""
-    options = dict(settings)
+    method, options = METHODS[key], dict(settings)
     passes = options.pop("passes", 1)
-    return floating(METHODS[key].kind, **options), recipe(make_scaled, passes=passes)
+    return floating(method.kind, **options), recipe(make_scaled, passes=passes, offline=method.offline)
 
 
 def _sized(method: Method, stream: Stream, quick: bool) -> Settings:
@@ -87,12 +108,13 @@ def _sized(method: Method, stream: Stream, quick: bool) -> Settings:
 def tuned(key: str, make_validation: Recipe, quick: bool = False) -> Settings:
     """From the middle of the grid, each setting in turn moves along it for as long as that helps."""
     method, make_validation = METHODS[key], recipe(cache(make_validation))
-    best = _sized(method, make_validation(TUNING_SEED, passes=1), quick)
+    best = _sized(method, make_validation(TUNING_SEED, passes=1, offline=method.offline), quick)
     best |= {name: values[len(values) // 2] for name, values in method.grid.items()}
 
     @cache
     def score(**settings: Any) -> float:
-        return float(trial(*case(key, settings, make_validation), TUNING_SEED, only_at_end=True)["accuracy"])
+        pair = case(key, {**settings, **method.while_tuning}, make_validation)
+        return float(trial(*pair, TUNING_SEED, only_at_end=True)["accuracy"])
 
     for name, values in () if quick else method.grid.items():
         middle = len(values) // 2

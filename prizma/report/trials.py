@@ -7,12 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from prizma.golden_model.evaluation import evaluate
 from prizma.golden_model.floating.learner import FloatLearner
 from prizma.golden_model.streams import Stream
-from prizma.host.scaling import BENCHMARK_CALIBRATION_ROWS
 from prizma.learner.classifier import PrizmaClassifier
 from prizma.report.recipe import Recipe, recipe
 from prizma.spec.config import Config
@@ -20,12 +18,9 @@ from prizma.spec.config import Config
 MEASURES = "accuracy", "forgetting"
 
 
-def calibration(stream: Stream, seed: int) -> NDArray[Any]:
-    return stream.sample(BENCHMARK_CALIBRATION_ROWS, seed)
-
-
 def calibrated(config: Config, stream: Stream, seed: int) -> PrizmaClassifier:
-    return PrizmaClassifier(config=config, random_state=seed).calibrate(calibration(stream, seed))
+    """Scaled as a first `partial_fit` on the stream's opening would, however the trial then cuts rows into calls."""
+    return PrizmaClassifier(config=config, random_state=seed).calibrate(stream.opening)
 
 
 @dataclass(frozen=True)

@@ -22,10 +22,8 @@ SEEDS = (1000, 1001, 1002)  # No setting was chosen on these.
 paper = partial(streams.structured_permuted, epochs=15)
 
 
-def learn(stream, preset, seed, calibration=None, **changes):
+def learn(stream, preset, seed, **changes):
     model = Core(preset).learner(lambda config: config.replace(**changes))(stream, seed)
-    if calibration is not None:
-        model.calibrate(calibration)
     return model, evaluate(model, stream)
 
 
@@ -98,12 +96,6 @@ def enrolment(contest, seed):
     return np.transpose([trial(*pair, seed)["matrix"][-1] for pair in pairs]).ravel()
 
 
-def change_from_first_calibration(contest, seed):
-    stream = contest.stream(seed)
-    usual, first = (learn(stream, "sensor", seed, rows)[1].accuracy for rows in (None, stream.train[0].features))
-    return [first - usual]
-
-
 def mechanisms():
     def interleaved(seed):
         return streams.interleaved(paper(seed), seed)
@@ -141,14 +133,13 @@ def real(sets):
     ]
     table("Wide words", ["Change in accuracy"], lines, "+z.3f")
 
-    def sensors(form, figures):
-        wanted = [contest for contest in chosen if "sensor" in contest.presets and contest.stream.function is form]
+    def sensors(figures):
+        wanted = [each for each in chosen if "sensor" in each.presets and each.stream.function is streams.split]
         return [(contest.key, partial(figures, contest)) for contest in wanted if contest.stream(0).classes > 4]
 
-    table("Unknown input", ["AUROC", "Unknown rows flagged", "False alarms"], sensors(streams.split, held_back_classes))
+    table("Unknown input", ["AUROC", "Unknown rows flagged", "False alarms"], sensors(held_back_classes))
     columns = ["New class", "New class, LDA", "Old classes", "Old classes, LDA"]
-    table("Enrolment from 20 rows", columns, sensors(streams.split, enrolment))
-    table("Calibration", ["Change in accuracy"], sensors(streams.by_domain, change_from_first_calibration), "+z.3f")
+    table("Enrolment from 20 rows", columns, sensors(enrolment))
 
 
 if __name__ == "__main__":

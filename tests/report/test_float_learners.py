@@ -6,6 +6,7 @@ from scipy.signal import welch
 from scipy.special import log_softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.neighbors import NearestCentroid
+from sklearn.svm import SVC
 
 from prizma.errors import ConfigError, DataError
 from prizma.golden_model.evaluation import evaluate
@@ -16,9 +17,11 @@ from prizma.golden_model.floating.paper_learner import PaperLearner
 from prizma.golden_model.peers.discriminants import LinearDiscriminant, NearestMean, QuadraticDiscriminant
 from prizma.golden_model.peers.ewc import Ewc
 from prizma.golden_model.peers.mlp import Mlp
+from prizma.golden_model.peers.neighbours import NearestNeighbours
 from prizma.golden_model.peers.offline import Offline
 from prizma.golden_model.peers.oracle import Oracle
 from prizma.golden_model.peers.replay import Replay
+from prizma.golden_model.peers.svm import OfflineSvm
 from prizma.golden_model.streams import joined, structured_permuted
 from prizma.golden_model.workspace.network import WorkspaceNetwork
 
@@ -32,6 +35,8 @@ KINDS = [
     Ewc,
     Replay,
     Offline,
+    OfflineSvm,
+    NearestNeighbours,
     NearestMean,
     LinearDiscriminant,
     QuadraticDiscriminant,
@@ -185,3 +190,26 @@ def test_bad_settings_are_named():
         Faults(levels=1)
     with pytest.raises(ConfigError, match="did you mean 'exact'"):
         PaperLearner(4, 3, feedback="exakt")
+
+
+def test_the_svm_is_scikit_learns_and_counts_its_support_vectors():
+    ours = OfflineSvm(4, 3, sharpness=2, penalty=3).partial_fit(X[:300], Y[:300]).partial_fit(X[300:], Y[300:])
+    theirs, probes = SVC(C=3, gamma=2 / X.var(axis=0).sum()).fit(X, Y), np.tile(X, (4, 1)) + 0.1
+    assert np.mean(ours.predict(probes) == theirs.predict(probes)) > 0.995
+    assert ours.state_bits_ == pytest.approx(32 * (len(theirs.support_) * (4 + 2) + 3), rel=0.02)
+
+
+def test_nearest_neighbours_keeps_every_row_up_to_its_limit_and_then_some_of_each_phase():
+    assert NearestNeighbours(4, 3).partial_fit(X, Y).state_bits_ == 32 * 600 * 5
+    bounded = NearestNeighbours(4, 3, most_rows=60)
+    for label in range(3):
+        bounded.partial_fit(X[label == Y], Y[label == Y])
+    assert bounded.state_bits_ == 32 * 60 * 5
+    assert set(bounded.predict(X)) == {0, 1, 2}
+
+
+@pytest.mark.parametrize("kind", [NearestNeighbours, OfflineSvm])
+def test_a_peer_that_keeps_rows_answers_from_one_row_of_each_class(kind):
+    learner = kind(4, 3).partial_fit(X[:1], [2])
+    assert set(learner.predict(X)) == {2}
+    assert learner.partial_fit(X[1:2], [1]).predict(X[:2]).tolist() == [2, 1]

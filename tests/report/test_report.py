@@ -62,14 +62,15 @@ def test_any_preset_or_config_fits_every_sweep(preset):
                 assert tuple(getattr(each, f"{word}_bits") for each in changed) == lengths
 
 
+@pytest.mark.parametrize("key", ["qda", "knn", "svm"])
 @pytest.mark.parametrize("is_test", [None, np.arange(300) >= 200])
-def test_tuning_never_reads_a_test_row(is_test):
+def test_tuning_never_reads_a_test_row(is_test, key):
     spoiled = X.copy()
     tested = joined(Contest.of(LabelledSet("set", Rows(X, Y), is_test)).stream(2).test).features
     spoiled[np.isin(X[:, 0], tested[:, 0])] = np.nan
     contest = Contest.of(LabelledSet("set", Rows(spoiled, Y), is_test))
     assert np.isnan(joined(contest.stream(2).test).features).all()
-    assert methods.tuned("qda", contest.validation(2))["shrinkage"] in methods.METHODS["qda"].grid["shrinkage"]
+    assert methods.tuned(key, contest.validation(2)).keys() == methods.METHODS[key].grid.keys()
 
 
 def test_tuning_moves_to_a_better_setting():

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from matplotlib.figure import Figure
 
-from prizma.golden_model.streams import Stream, joined
+from prizma.golden_model.streams import Stream, in_one_phase
 from prizma.page.charts import accuracy_matrices
 from prizma.page.document import Block, Heading, Headlines, Plot, Table
 from prizma.page.drawing import COLOURS, GREY, drawing
@@ -28,8 +26,7 @@ def _without_routing(config: Config) -> Config:
 
 
 def _in_one_call(make_stream: Recipe, seed: int) -> Stream:
-    stream: Stream = make_stream(seed)
-    return replace(stream, train=[joined(stream.train)])
+    return in_one_phase(make_stream(seed))
 
 
 def measure(lab: Lab) -> Results:

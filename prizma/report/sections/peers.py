@@ -8,7 +8,6 @@ from functools import partial
 from matplotlib.figure import Figure
 
 from prizma.errors import DataError, PrizmaError
-from prizma.host.scaling import BENCHMARK_CALIBRATION_ROWS
 from prizma.page.document import Block, Heading, Notice, Plot, Table
 from prizma.page.drawing import COLOURS, drawing, label, plain_numbers
 from prizma.report import contests
@@ -24,7 +23,8 @@ TITLE = "Beside the peers"
 
 _MOST_QDA_NUMBERS = 50_000_000
 _QUICK_ROWS = 300
-_MARKS = dict(zip(METHODS, zip("v^DPxX<+s", (2, 2, 2, 0, 6, 6, 6, 7, 7), strict=True), strict=True))  # shape, colour
+_SHAPES, _COLOURS = "v^D*PxX<+sp", (2, 2, 2, 3, 0, 6, 6, 6, 7, 7, 7)
+_MARKS = dict(zip(METHODS, zip(_SHAPES, _COLOURS, strict=True), strict=True))
 
 
 def _contests(lab: Lab) -> list[Contest]:
@@ -48,7 +48,8 @@ def check(lab: Lab) -> None:
     for contest in (contest for data in lab.data for contest in contests.of_set(data)):
         contest.validation(0)(0)
         try:
-            lab.core(contest.presets[0]).learner()(contest.stream(0), 0)
+            for preset in contest.presets:
+                lab.core(preset).learner()(contest.stream(0), 0)
         except PrizmaError as error:
             raise DataError(f"{contest.key}: {error}") from None
 
@@ -91,13 +92,18 @@ def measure(lab: Lab) -> Results:
 def present(results: Results) -> list[Block]:
     blocks: list[Block] = [
         "Accuracy at the end of each stream, as a mean over its test sets. Every method sees each row once and gets "
-        "no task signal, unless its line says otherwise. Inputs are scaled on the same "
-        f"{BENCHMARK_CALIBRATION_ROWS:,} unlabelled rows, drawn from the whole stream. The float methods are tuned "
-        "for each stream on a fifth of its training rows, or for the paper's benchmark on another seed, though a quick "
-        "run skips that. Prizma is not tuned here, but its presets were developed on the paper's benchmark, digits, "
-        "pendigits, MNIST, Fashion-MNIST, gas drift and Myo.",
+        "no task signal, unless its line says otherwise. Inputs are scaled on the first phase alone, except for the "
+        "offline methods, which see all training rows at once.",
+        "The float methods are tuned for each stream on a fifth of its training rows, or for the paper's benchmark on "
+        "another seed, though a quick run skips that. Those rows come from every phase, which favours these methods. "
+        "Prizma is not tuned here, but its presets were developed on the paper's benchmark, digits, pendigits, MNIST, "
+        "Fashion-MNIST, gas drift and Myo.",
+        "To bound their time, nearest neighbours and the SVM keep a random sample of a stream that is longer than "
+        "their lines say, and are tuned with at most {:,} and {:,} rows. On such a stream, all the rows would serve "
+        "them better.".format(*(METHODS[key].while_tuning["most_rows"] for key in ("knn", "svm"))),
         "Memory is what a method must keep to go on learning: every bit of the core's state with all experts counted, "
-        "or 32 bits for each number of a float method. For offline training it is the rows. No float method was "
+        "or 32 bits for each number of a float method. For nearest neighbours and the offline MLP it is the rows. For "
+        "the SVM it is the support vectors and their weights, which are enough only to answer. No float method was "
         "tried with shorter words.",
     ]
     if all(key.startswith((contests.DIGITS, "the paper's")) for key in results):
