@@ -8,8 +8,9 @@ from __future__ import annotations
 from typing import Any
 
 from prizma.fixed_point.jit import kernel
-from prizma.golden_model.gate import NOBODY, best_expert, compete, is_novel, place_bids, surprise_of
+from prizma.golden_model.gate import NOBODY, best_expert, bid_margin, compete, is_novel, place_bids, surprise_of
 from prizma.golden_model.head.classifier import apply_head_update, classify, teach_head
+from prizma.golden_model.head.verdict import logit_margin
 from prizma.golden_model.input.context import Context, read_context
 from prizma.golden_model.input.lift import lift_row
 from prizma.golden_model.input.scaling import scale_row
@@ -75,10 +76,11 @@ def _list_bidders(machine: Machine) -> int:
 
 @kernel
 def pick_best(machine: Machine, result: Any) -> int:
-    """The expert with the least bid, whose surprise goes in the result. Until there is one, expert 0 stands in."""
+    """The expert with the least bid, whose figures go in the result. Until there is one, expert 0 stands in."""
     best = best_expert(machine)
     result["surprise"] = 0 if best == NOBODY else surprise_of(machine, best)
     result["novel"] = best == NOBODY or is_novel(machine, best)
+    result["margin"] = 0 if best == NOBODY or machine.rule.hidden else bid_margin(machine, best)  # A head has its own.
     return max(best, 0)
 
 
@@ -88,6 +90,7 @@ def answer(machine: Machine, best: int, decision: Decision, result: Any) -> None
     result["full"] = decision.full
     if machine.rule.hidden:
         result["expert"], result["label"] = decision.expert, classify(machine, decision.expert)
+        result["margin"] = logit_margin(machine.signals.logits)
     else:
         result["expert"], result["label"] = best, best // machine.rule.group_size
 

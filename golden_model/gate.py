@@ -2,6 +2,7 @@
 
 surprise = energy - level
 bid = energy + |surprise| / 4
+margin = the least bid of any other class - the least bid
 
 Every expert bids for the answer. The experts that may learn a row form its group: those of its class, or the whole
 pool if experts stand for domains. They compete a second time, with handicaps, to learn it.
@@ -14,6 +15,7 @@ from typing import NamedTuple
 from prizma.fixed_point.jit import kernel
 from prizma.golden_model.machine import Machine
 from prizma.spec import rule as constants
+from prizma.spec.frames import GREATEST_MARGIN
 from prizma.spec.rule import Role
 from prizma.spec.state import State
 
@@ -63,6 +65,17 @@ def best_expert(machine: Machine) -> int:
         if machine.state.role[expert] > Role.CHALLENGER and (best == NOBODY or machine.signals.bids[expert] < least):
             best, least = expert, machine.signals.bids[expert]
     return best
+
+
+@kernel
+def bid_margin(machine: Machine, best: int) -> int:
+    """How far the nearest other class bid above the `best` expert. It saturates, as it does if there is none."""
+    bids, size, margin = machine.signals.bids, machine.rule.group_size, GREATEST_MARGIN
+    first = best - best % size
+    for expert in range(machine.rule.experts):
+        if machine.state.role[expert] > Role.CHALLENGER and not first <= expert < first + size:
+            margin = min(margin, bids[expert] - bids[best])
+    return margin
 
 
 @kernel

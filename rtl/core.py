@@ -5,7 +5,7 @@ from __future__ import annotations
 
 from itertools import pairwise
 
-from amaranth import Module, Mux, Signal, Value
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -15,7 +15,7 @@ from prizma.rtl.head.classifier import Head
 from prizma.rtl.input.front_end import FrontEnd
 from prizma.rtl.lib.counters import count_up_down
 from prizma.rtl.lib.parts import Parts
-from prizma.rtl.lib.pipeline import delay_strobe
+from prizma.rtl.lib.pipeline import delay, delay_strobe
 from prizma.rtl.lib.queues import Queue, rows_in_flight
 from prizma.rtl.lib.row_queue import Chunks
 from prizma.rtl.lib.shapes import struct_of
@@ -26,6 +26,7 @@ from prizma.rtl.recogniser.centring import Centring
 from prizma.rtl.recogniser.energy import Energy
 from prizma.rtl.recogniser.error_neurons import ErrorNeurons
 from prizma.rtl.recogniser.fold import Fold, feed_window
+from prizma.rtl.recogniser.link import chunks_of
 from prizma.rtl.recogniser.settling import Settling
 from prizma.rtl.records import Valid, ticket_layout
 from prizma.rtl.sampling import Sampling
@@ -149,13 +150,14 @@ class Core(wiring.Component):
         clipped = {"front_end": front_end.values.saturations, "recogniser": recogniser}
 
         busy: Value = sequencer.busy
-        answered, result = detector.source.valid, detector.source.payload.result
+        margin = delay(m, gate.margin, detector.latency - gate.margin_lag, stable=chunks_of(self.config))
+        answered, result = detector.source.valid, Cat(detector.source.payload.result, margin)
         if head := self.head:
             m.submodules.head = head
             wiring.connect(m, head_rows, head.rows)
             wiring.connect(m, detector.source, head.jobs)
             m.d.comb += head.closes.eq(detector.consolidates)
-            answered, result = head.results.valid, head.results.payload
+            answered, result = head.results.valid, Cat(head.results.payload)
             busy, clipped["head"] = busy | head.busy, head.saturations
         wiring.connect(m, self._results(m, answered, result), wiring.flipped(self.results))
         for name, more in clipped.items():

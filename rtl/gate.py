@@ -2,6 +2,7 @@
 
 surprise = energy - level
 bid = energy + |surprise| / 4 + offset
+margin = the least bid of any other class - the least bid
 
 Every expert bids for the answer. The experts that may learn a row form its group: those of its class, or the whole
 pool if experts stand for domains. They compete a second time, with handicaps, to learn it.
@@ -14,10 +15,10 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.data import StructLayout, View
 from amaranth.lib.wiring import In, Out
 
-from prizma.rtl.lib.arithmetic import at_least
+from prizma.rtl.lib.arithmetic import at_least, overflows
 from prizma.rtl.lib.counters import wrap_next
 from prizma.rtl.lib.parts import Parts
-from prizma.rtl.lib.pipeline import Data, delay, delay_strobe, register
+from prizma.rtl.lib.pipeline import Data, delay, delay_strobe, register, subtrahend
 from prizma.rtl.lib.shapes import shape_of
 from prizma.rtl.lib.sums import times
 from prizma.rtl.recogniser.energy import Measurement, measurement_signature
@@ -26,6 +27,7 @@ from prizma.rtl.records import Valid, job_layout, teaches, ticket_layout, valid_
 from prizma.rtl.state.store import Store
 from prizma.spec import rule as constants
 from prizma.spec.config import Config
+from prizma.spec.frames import MARGIN
 from prizma.spec.rule import Role, derive
 from prizma.spec.state import ENERGY, SURPRISE
 
@@ -75,8 +77,10 @@ class Gate(wiring.Component):
     offset: Signal  # in: added to an expert's bid. It comes 2 cycles after the measurement, and holds as long
     source: Valid  # out: `latency` cycles after a row's last measurement, its job, with the best bid's result
     contest: View  # out: from then until the measurements of the next row that teaches
+    margin: Signal  # out: `margin_lag` cycles after a job, for a token's length. Zero with a head, which has its own
 
     latency = _RANK_TIME + 1
+    margin_lag = 1
 
     def __init__(self, config: Config, parts: Parts, experts: Store, groups: Store) -> None:
         self._rule, self._experts, self._groups = derive(config), experts, groups
@@ -91,6 +95,7 @@ class Gate(wiring.Component):
                 "offset": In(_BID),
                 "source": Out(valid_signature(job_layout(config))),
                 "contest": Out(contest_layout(config, experts, groups)),
+                "margin": Out(MARGIN.bits),
             }
         )
 
@@ -127,7 +132,8 @@ class Gate(wiring.Component):
         size = Mux(surprise[-1], ~surprise[:-1], surprise[:-1])  # One short if it is negative, which saves an adder.
         bid = delay(m, energy, _SURPRISE_TIME, stable=holds) + size[constants.SURPRISE_SHIFT :]
         bid = register(m, bid + self.offset, _BID)
-        unusual = register(m, usual + settings.read_data.novelty_margin)
+        unusual = subtrahend(m, Cat(usual + settings.read_data.novelty_margin, 0).as_signed())
+        beyond = delay(m, surprise, 1, stable=max(1, holds - 1)) + ~unusual  # surprise - unusual - 1
 
         def when_ranked(value: Data, time: int = 0, stable: int = holds) -> Data:
             """`value`, which is ready at `time`, on the cycle of the comparisons."""
@@ -140,7 +146,7 @@ class Gate(wiring.Component):
             entrant.energy.eq(when_ranked(energy)),
             entrant.log_det.eq(when_ranked(self.measurements.log_det)),
             entrant.surprise.eq(when_ranked(surprise, _SURPRISE_TIME, holds - 1)),
-            entrant.novel.eq(register(m, delay(m, surprise, 1, stable=max(1, holds - 1)) > unusual)),
+            entrant.novel.eq(register(m, ~beyond[-1])),
             entrant.young.eq(when_ranked(young, _SURPRISE_TIME)),
         ]
         its_group, group_record = when_ranked(group), when_ranked(group_record, _RECORD_TIME)
@@ -181,13 +187,42 @@ class Gate(wiring.Component):
     def _answer(self, m: Module, first: Value, eligible: Value, entrant: View, bid: Value, group: Value) -> None:
         """Keep the result of the least eligible bid since `first`. With none, the row is novel and the rest is zero."""
         result = self.source.payload.result
-        found, least, best = Signal(), Signal(_BID, reset_less=True), Signal.like(result, reset_less=True)
-        with m.If(eligible & (first | ~found | (bid < least))):
-            m.d.sync += [found.eq(1), least.eq(bid), best.label.eq(group), best.expert.eq(entrant.index)]
+        found, wins, best = Signal(), Signal(), Signal.like(result, reset_less=True)
+        least = subtrahend(m, bid, enable=wins)
+        alone, behind = first | ~found, bid - least
+        m.d.comb += wins.eq(eligible & (alone | behind[-1]))
+        with m.If(wins):
+            m.d.sync += [found.eq(1), best.label.eq(group), best.expert.eq(entrant.index)]
             m.d.sync += [best.surprise.eq(entrant.surprise), best.novel.eq(entrant.novel)]
         with m.Elif(first):
             m.d.sync += [found.eq(0), best.eq(0), best.novel.eq(1)]
         m.d.comb += result.eq(best)
+        if not self._rule.hidden:
+            other = group != best.label if self._rule.group_size > 1 else Const(1)
+            self._track_margin(m, first | (eligible & alone), eligible, other, behind)
+
+    def _track_margin(self, m: Module, starts: Value, eligible: Value, other: Value, behind: Value) -> None:
+        """Follow the margin from how far each bid lies `behind` the best before it, perhaps of some `other` class.
+
+        It `starts` at a row's first expert, and again at the first that is eligible. After that:
+
+            the bid leads, for the same class     margin -= behind
+            it leads, for another class           margin = 0, and a cycle later the same
+            it trails, for another class          margin = min(margin, behind)
+
+        One narrow subtractor does all three, which is far smaller than keeping a second bid.
+        """
+        margin, overtakes = Signal(MARGIN.bits, reset_less=True), eligible & other & behind[-1] & ~starts
+        near = subtrahend(m, behind[: MARGIN.bits + 1].as_signed())
+        far, leads = register(m, overflows(behind, len(near))), register(m, behind[-1])
+        started, counts, rival = register(m, starts), register(m, eligible), register(m, other)
+        left = margin - near
+        saturates = started | (leads & (far | left[MARGIN.bits]))
+        with m.If(overtakes | (started & ~counts)):
+            m.d.sync += margin.eq(0)
+        with m.Elif(counts & (started | leads | (rival & ~far & ~left[-1]))):
+            m.d.sync += margin.eq(Mux(saturates, MARGIN.highest, Mux(leads, left, near)))
+        m.d.comb += self.margin.eq(margin)
 
     def _compete(self, m: Module, valid: Value, first: Value, entrant: View, rank: Value) -> None:
         """Keep the entrant of least rank since `first`, and note the group's recruit and its free experts."""

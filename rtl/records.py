@@ -72,6 +72,6 @@ def ticket_layout(config: Config) -> StructLayout:
 
 
 def job_layout(config: Config) -> StructLayout:
-    """A row that the gate has routed. Without a head, its result is final."""
-    result = struct_of(result_fields(config))
+    """A row that the gate has routed. Without a head, its result is final, and lacks only the margin."""
+    result = struct_of({name: word for name, word in result_fields(config).items() if name != "margin"})
     return StructLayout({"ticket": ticket_layout(config), "result": result, "head_action": range(len(HeadAction))})

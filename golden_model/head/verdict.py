@@ -1,5 +1,6 @@
 """From a head's logits to its answer, and to the update that the row queues.
 
+margin = the greatest logit - the second greatest
 error = sigmoid(logit of the best rival - logit of the label)
 step = error / 2^(anneal(age) + head_rate_shift)
 """
@@ -13,6 +14,7 @@ from prizma.fixed_point.jit import kernel
 from prizma.fixed_point.vectors import copy
 from prizma.golden_model.machine import Machine
 from prizma.spec import rule as constants
+from prizma.spec.frames import GREATEST_MARGIN
 from prizma.spec.rule import HeadAction
 from prizma.spec.state import State, Words
 
@@ -37,6 +39,12 @@ def best_class(logits: Words, other_than: int = _NO_CLASS) -> int:
     for label in range(len(logits)):
         best = label if label != other_than and logits[label] > logits[best] else best
     return best
+
+
+@kernel
+def logit_margin(logits: Words) -> int:
+    best = best_class(logits)
+    return int(min(logits[best] - logits[best_class(logits, best)], GREATEST_MARGIN))
 
 
 @kernel

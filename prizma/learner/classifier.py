@@ -82,7 +82,8 @@ class PrizmaClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Give the core's answer to each row, from before it learns that row.
 
         Rows whose label is None are not learned, and neither is any row if `y` is None. The fields are `label`
-        (an index into `classes_` as it is after the call), `expert`, `surprise` (in 1/256 octave), `novel` and `full`.
+        (an index into `classes_` as it is after the call), `expert`, `surprise` (in 1/256 octave), `novel`, `full`
+        and `margin` (by which the class beat the next, in 1/256 octave or 1/256 of a head's logit).
         """
         results = self._answers(X) if y is None else self._learn(X, y, None)
         results["label"] = self._model.sorted_places().take(results["label"])

@@ -14,6 +14,8 @@ from prizma.spec.rule import RAW_BITS, REWARD
 from prizma.spec.state import SURPRISE, State, Words
 
 RAW = Format(RAW_BITS)
+MARGIN = Format(12, 8, signed=False)  # of the best class over the next: in octaves of bid, or in a head's logits
+GREATEST_MARGIN = MARGIN.highest
 
 RawRows = NDArray[np.int16]  # rows x `row_words`
 Labels = NDArray[np.int16]  # the core's class numbers
@@ -21,7 +23,9 @@ Tags = NDArray[np.void]
 Results = NDArray[np.void]
 
 TAG = np.dtype([("kind", "i2"), ("label", "i2")])  # what comes with a row. Only a labelled row's label counts
-RESULT = np.dtype([("label", "i2"), ("expert", "i2"), ("surprise", "i2"), ("novel", "u1"), ("full", "u1")])
+RESULT = np.dtype(
+    [("label", "i2"), ("expert", "i2"), ("surprise", "i2"), ("novel", "u1"), ("full", "u1"), ("margin", "i2")]
+)
 
 
 class RowKind(IntEnum):
@@ -81,6 +85,7 @@ def result_fields(config: Config) -> dict[str, Format]:
         "surprise": SURPRISE,
         "novel": flag,
         "full": flag,
+        "margin": MARGIN,
     }
 
 
@@ -113,6 +118,7 @@ ANSWER = {
     "fault": AnswerField(
         50, Format.counting_to(max(Fault)), "0 for a good frame, 1 short, 2 long, 3 label out of range"
     ),
+    "margin": AnswerField(52, MARGIN, "The best class's lead over the next, in 1/256 octave or logit"),
 }
 
 

@@ -12,7 +12,7 @@ from prizma.fixed_point.tables import COARSE_LOG_FRACTION, LOG_FRACTION, TANH_IN
 from prizma.spec.config import Config
 
 # Part of the config hash, so that a driver refuses a core built for another rule. Raise it with any change to a result.
-RULE_VERSION = 1
+RULE_VERSION = 2
 
 # Input scaling
 RAW_BITS = 16

@@ -26,11 +26,13 @@ from prizma.rtl.lib.parts import Parts
 from prizma.rtl.lib.pipeline import delay, delay_strobe, register
 from prizma.rtl.lib.queues import Queue, rows_in_flight
 from prizma.rtl.lib.row_queue import Chunks, RowQueue, chunk_signature
+from prizma.rtl.lib.shapes import struct_of
 from prizma.rtl.lib.sums import adder_tree, times
 from prizma.rtl.lib.synapses import LAG
 from prizma.rtl.recogniser.link import chunks_of, input_chunk
 from prizma.rtl.records import Valid, job_layout, teaches, valid_signature
 from prizma.spec.config import Config
+from prizma.spec.frames import result_fields
 from prizma.spec.rule import derive
 
 ACTIVITY_SLOTS = 2  # rows that can wait between the layers
@@ -67,7 +69,7 @@ class Head(wiring.Component):
                 "rows": In(chunk_signature(input_chunk(config))),
                 "jobs": In(valid_signature(job)),
                 "closes": In(1),
-                "results": Out(valid_signature(job.members["result"])),
+                "results": Out(valid_signature(struct_of(result_fields(config)))),
                 "saturations": Out(range(units * (config.lanes + 1) + feedback.synapses + 1)),
                 "busy": Out(1),
             }

@@ -1,5 +1,6 @@
 """From a head's logits to its answer, and to the update that the row queues.
 
+margin = the greatest logit - the second greatest
 error = sigmoid(logit of the best rival - logit of the label)
 step = error / 2^(anneal(age) + head_rate_shift)
 """
@@ -15,9 +16,11 @@ from prizma.rtl.head.command import Teacher, Verdict
 from prizma.rtl.lib.arithmetic import Tanh, edges_passed
 from prizma.rtl.lib.parts import Parts
 from prizma.rtl.lib.pipeline import delay_strobe, register
+from prizma.rtl.lib.shapes import struct_of
 from prizma.rtl.records import Valid, decision_signature, job_layout, teaches, valid_signature
 from prizma.spec import rule as constants
 from prizma.spec.config import Config
+from prizma.spec.frames import MARGIN, result_fields
 from prizma.spec.rule import HeadAction
 
 
@@ -41,7 +44,7 @@ class HeadVerdict(wiring.Component):
             {
                 "logits": In(valid_signature(logit)),
                 "closes": In(1),
-                "results": Out(valid_signature(job.members["result"])),
+                "results": Out(valid_signature(struct_of(result_fields(config)))),
                 "decisions": Out(decision_signature(config, "output_commands")),
             }
         )
@@ -52,7 +55,9 @@ class HeadVerdict(wiring.Component):
         label, logit, job = register(m, given.label), register(m, given.logit), register(m, given.job)
         own = register(m, given.label == given.job.ticket.label)
         first_rival = register(m, given.label == (given.job.ticket.label == 0))
-        best, best_logit = _running_best(m, valid, register(m, given.label == 0), label, logit)
+        first = register(m, given.label == 0)
+        best, best_logit = _running_best(m, valid, first, label, logit)
+        lead = (best_logit - _runner_up(m, valid, first, logit, best_logit))[:-1]
         rival, rival_logit = _running_best(m, valid & ~own, first_rival, label, logit)
         own_logit = register(m, logit, enable=valid & own)
         last = valid & (label == self._classes - 1)
@@ -61,6 +66,7 @@ class HeadVerdict(wiring.Component):
             self.results.valid.eq(delay_strobe(m, last, 1)),
             self.results.payload.eq(register(m, job.result)),
             self.results.payload.label.eq(best),
+            self.results.payload.margin.eq(Mux(lead[MARGIN.bits :].any(), MARGIN.highest, lead)),
         ]
 
         job, whole = register(m, job, enable=learns), delay_strobe(m, learns, 1)
@@ -114,3 +120,13 @@ def _running_best(m: Module, valid: Value, first: Value, label: Value, logit: Va
     with m.If(valid & (first | (logit > greatest))):
         m.d.sync += [best.eq(label), greatest.eq(logit)]
     return best, greatest
+
+
+def _runner_up(m: Module, valid: Value, first: Value, logit: Value, greatest: Value) -> Value:
+    """The second greatest logit since `first`, given the `greatest` before this one."""
+    second = Signal.like(logit, reset_less=True)
+    with m.If(valid & first):
+        m.d.sync += second.eq(-(1 << len(logit) - 1))
+    with m.Elif(valid & (logit > second)):
+        m.d.sync += second.eq(Mux(logit > greatest, greatest, logit))
+    return second

@@ -38,6 +38,14 @@ def register(
     return held  # type: ignore[no-any-return]
 
 
+def subtrahend(m: Module, value: Value, *, enable: ValueLike | None = None) -> Value:
+    """`register`, for a value that will be subtracted. It keeps the complement, which a carry chain takes as it is.
+
+    That saves an iCE40 a cell for each bit, since the inverter can share the flip-flop's.
+    """
+    return ~register(m, ~value, enable=enable, name=f"{_name(value)}_inverted")
+
+
 def delay(m: Module, value: Data, cycles: int, *, stable: int = 1, strobe: ValueLike = 1, spacing: int = 1) -> Data:
     """`value` after `cycles` cycles, from a shift register.
 

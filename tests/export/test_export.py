@@ -22,7 +22,7 @@ from prizma.golden_model.backend import GoldenCore
 from prizma.host.encoding import encode
 from prizma.sim.transport import SimulatedCore
 from prizma.sim.verilator import find_verilator
-from prizma.spec.frames import RESULT, labelled, pack_frames
+from prizma.spec.frames import ANSWER, RESULT, labelled, pack_frames
 from prizma.spec.state import fresh_state
 from prizma.synth.yowasp import yowasp
 from prizma.system.tools import run
@@ -79,7 +79,7 @@ def test_the_json_names_files_and_the_same_config_gives_the_same_text(small, tmp
 def test_the_example_runs_in_icarus_from_the_checkpoint(trained):
     model, folder = trained
     run(["iverilog", "-o", "example", "Gesture.v", "Gesture_example.v"], folder)
-    lines = re.findall(r"^row \d+: (.*) fault 0$", run(["vvp", "example"], folder), re.MULTILINE)
+    lines = re.findall(r"^row \d+: (.*)$", run(["vvp", "example"], folder).replace(" fault 0", ""), re.MULTILINE)
     signs = (np.arange(16)[:, None] + np.arange(BY_DOMAIN.features)) % 2 * 2 - 1
     rows, labels = (signs << BY_DOMAIN.input_fraction).astype(np.int16), labelled([0, 1] * 8, np.arange(16) < 14)
     expected, _ = GoldenCore(BY_DOMAIN, model.state_).process(rows, labels)
@@ -155,6 +155,11 @@ class CDriver:
         return call
 
 
+def c_answer(result):
+    """The members of C's struct for a good frame."""
+    return [0 if name == "fault" else result[name] for name in ANSWER]
+
+
 def compiled(folder, more):
     (folder / "use.c").write_text('#include "Gesture.h"\n')
     run(["gcc", "-std=c99", *STRICT_C, "-fsyntax-only", "use.c"], folder)
@@ -176,13 +181,13 @@ def test_the_c_driver_sends_rewards_and_missing_modules(tmp_path):
     library = compiled(folder, "int context(int missing, int reward) { return GESTURE_CONTEXT(missing, reward); }\n")
     state, rows, labels = eventful_rows(EVERY_MECHANISM, 0, 400)
     core, golden = SimulatedCore(EVERY_MECHANISM, state), GoldenCore(EVERY_MECHANISM, state)
-    driver, answer = CDriver(library, core), np.zeros(6, np.int32)
+    driver, answer = CDriver(library, core), np.zeros(len(ANSWER), np.int32)
     assert driver.check() == 0
     sent = pack_frames(rows, labels)[:, 0]
     for row, label, expected in zip(rows, sent, golden.process(rows, labels)[0], strict=True):
         reward, missing = row[:1].view(np.int8).tolist()
         assert driver.process(row[1:], label, library.context(missing & 0xFF, reward), answer) == 0
-        assert answer.tolist() == [*expected.tolist(), 0]
+        assert answer.tolist() == c_answer(expected)
     erased = golden.read_state()
     pool.erase(EVERY_MECHANISM, erased, 0)
     assert driver.erase(0) == 0
@@ -192,7 +197,7 @@ def test_the_c_driver_sends_rewards_and_missing_modules(tmp_path):
 def test_the_c_driver_learns_and_changes_experts_as_python_does(library):
     state, rows, labels = eventful_rows(BY_DOMAIN, 0, 1000)
     core, golden = SimulatedCore(BY_DOMAIN, fresh_state(BY_DOMAIN)), GoldenCore(BY_DOMAIN, state)
-    driver, answer = CDriver(library, core), np.zeros(6, np.int32)
+    driver, answer = CDriver(library, core), np.zeros(len(ANSWER), np.int32)
     core.write_state(state._replace(gain=0 * state.gain, offset=0 * state.offset))
     assert (driver.check_config(), driver.check()) == (0, 2)
     for feature, scaling in enumerate(zip(state.gain, state.offset, strict=True)):
@@ -204,7 +209,7 @@ def test_the_c_driver_learns_and_changes_experts_as_python_does(library):
             rows[part], pack_frames(rows, labels)[part, 0], golden.process(rows[part], labels[part])[0], strict=True
         ):
             assert driver.process(row, label, answer) == 0
-            assert answer.tolist() == [*expected.tolist(), 0]
+            assert answer.tolist() == c_answer(expected)
 
     learn(slice(0, 2))
     assert driver.freeze(0) == 6  # too soon

@@ -107,7 +107,7 @@ class Rig:
     async def receive(self, count):
         frames = [(await with_timeout(self.sink.recv(), *PATIENCE)).tdata for _ in range(count)]
         assert all(len(frame) == 1 for frame in frames), "every answer has TLAST"
-        return np.array(frames, np.int64).reshape(-1)
+        return np.array(frames, np.uint64).view(np.int64).reshape(-1)
 
     def check(self, answers, part):
         expected, self.clipped = self.golden.process(self.rows[part], self.tags[part])

@@ -9,7 +9,7 @@ from prizma.golden_model.core import pick_best
 from prizma.golden_model.gate import compete, place_bids
 from prizma.rtl.gate import Gate, job_holds
 from prizma.rtl.recogniser.link import chunks_of
-from prizma.spec.frames import RowKind
+from prizma.spec.frames import MARGIN, RowKind
 from prizma.spec.rule import Role
 
 CONFIGS = {
@@ -18,7 +18,10 @@ CONFIGS = {
     "lone experts": RADIAL,
     "long tokens": BY_CLASS.replace(features=12, lanes=1, classes=2, experts=4),
 }
-POOLS = {"drawn": 0, "drawn again": 1, "twins": 2, "nobody may answer": 3}
+ROWS = 30
+POOLS = {"drawn": 0, "drawn again": 1, "twins": 2, "nobody may answer": 3, "one class": 4}
+# Bids that lie these distances apart meet both edges of the margin's saturation.
+FAR = [0, 1, MARGIN.highest - 1, MARGIN.highest, MARGIN.highest + 1, MARGIN.highest + 2, 3 * MARGIN.highest]
 
 
 @pytest.mark.parametrize("config", CONFIGS.values(), ids=CONFIGS)
@@ -31,16 +34,21 @@ def test_the_least_bid_answers_and_the_least_rank_wins_its_group(config, pool):
         state.role[:], state.level[:], state.absence[:] = Role.CONSOLIDATED, state.level[0], 0
     if pool == "nobody may answer":
         state.role[:] %= Role.PROVISIONAL
+    if pool == "one class":
+        state.role[:-1], state.role[-1] = state.role[:-1] % Role.PROVISIONAL, Role.ACTIVE
     bench, machine, m = BlockBench(config, state), plain_machine(config, state), Module()
     m.submodules.experts, m.submodules.groups = stores = [bench.parts.store(name, 1) for name in ("experts", "groups")]
     m.submodules.gate = gate = Gate(config, bench.parts, *stores)
     signals, measured, chunks, cycle = machine.signals, gate.measurements, chunks_of(config), 1
     bench.scramble(measured.energy, measured.log_det, gate.offset)
     closed, popped = bench.watch(gate.source.valid), bench.watch(gate.tickets.ready)
-    for _ in range(12):
+    for _ in range(ROWS):
         draw_energies(random, machine)
         signals.log_dets[:] = draw_words(random, format_of(measured.log_det), config.experts)
         offsets = random.integers(-300, 300, config.experts) * (random.random() < 0.3)
+        place_bids(machine)
+        if random.random() < 0.4:
+            offsets = random.choice(FAR, config.experts) - signals.bids
         ticket = {"kind": RowKind(int(random.random() < 0.8)), "label": random.integers(config.classes)}
         bench.drive(gate.tickets.payload, cycle, ticket, config.experts * chunks)
         for expert in range(config.experts):
@@ -49,17 +57,19 @@ def test_the_least_bid_answers_and_the_least_rank_wins_its_group(config, pool):
             bench.drive(measured.log_det, cycle, signals.log_dets[expert], chunks)
             bench.drive(gate.offset, cycle + 2, offsets[expert], chunks)
             cycle += chunks
-        place_bids(machine)
         signals.bids[:] += offsets
         result, closes = {}, cycle - chunks + Gate.latency
-        best = pick_best(machine, result)
+        best, margin = pick_best(machine, result), result.pop("margin")
         result |= {"expert": best, "label": best // machine.rule.group_size}
         bench.expect(gate.source.valid, closes, 1)
         bench.expect(gate.source.payload.result, closes, result, job_holds(config))
+        if not config.hidden:
+            assert margin == {"nobody may answer": 0, "one class": MARGIN.highest}.get(pool, margin)
+            bench.expect(gate.margin, closes + Gate.margin_lag, margin, chunks)
         bench.expect(gate.source.payload.ticket, closes, ticket, job_holds(config))
         if ticket["kind"] == RowKind.LABELLED:
             cycle += Gate.latency  # as the sequencer pauses for the update
             bench.expect(gate.contest, closes, contest_fields(machine, compete(machine, ticket["label"])), Gate.latency)
     bench.run(m)
     bench.check_state(machine)
-    assert sum(closed) == sum(popped) == 12
+    assert sum(closed) == sum(popped) == ROWS

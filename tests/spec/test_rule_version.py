@@ -15,6 +15,7 @@ from prizma.spec.state import fresh_state
 # Add a line for each new version, and never change one: cores in the field were built from it.
 DIGESTS = {
     1: "ed2bdcdc7b5b5f16",
+    2: "e6aaefc444e395bc",
 }
 
 

@@ -42,7 +42,7 @@ class Icarus:
         while (line := self._process.stdout.readline().strip()).isdigit():
             received.append(int(line))
         assert line == "done", line
-        return np.array(received, np.int64)
+        return np.array(received, np.uint64).view(np.int64)
 
     def read(self, addresses):
         return self.play(Step.READ, addresses)

@@ -77,7 +77,8 @@ PROOFS = {
 MUTANTS = [
     ("operators", arithmetic.saturate, "overflows(value, bits)", "0", "saturate"),
     ("decoder weights", Synapses._write, "overflowed | ~learned", "~learned", "weight"),
-    ("gate by class", Gate._answer, "bid < least", "bid <= least", r"answer_\d_beats"),
+    ("gate by class", Gate._answer, "behind[-1]", "(behind <= 0)", r"answer_\d_beats"),
+    ("gate by class", Gate._track_margin, "far | left[MARGIN.bits]", "far", "margin"),
     ("gate by class", Gate._compete, "rank < least", "rank <= least", r"contest_\d_beats"),
     (
         "decisions by domain",

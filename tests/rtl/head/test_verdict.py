@@ -6,12 +6,12 @@ from support import BY_DOMAIN, plain_machine
 
 from prizma.fixed_point.formats import Format
 from prizma.golden_model.head.classifier import teach_head
-from prizma.golden_model.head.verdict import best_class
+from prizma.golden_model.head.verdict import best_class, logit_margin
 from prizma.golden_model.phase_detector import Decision
 from prizma.rtl.head.command import Teacher
 from prizma.rtl.head.neuromodulator import Neuromodulator
 from prizma.rtl.head.verdict import HeadVerdict
-from prizma.spec.frames import RowKind
+from prizma.spec.frames import MARGIN, RowKind
 from prizma.spec.rule import ANNEAL_AGES, MAX_AGE, HeadAction
 from prizma.spec.state import fresh_state
 
@@ -48,7 +48,9 @@ def test_logits_give_the_answer_and_the_update(config):
             bench.drive(block.logits.valid, cycle, 1)
             bench.drive(block.logits.payload, cycle, {"label": each, "logit": logit, "job": job})
         bench.expect(block.results.valid, cycle + block.answer_latency, 1)
-        bench.expect(block.results.payload, cycle + block.answer_latency, job["result"] | {"label": best_class(logits)})
+        result = job["result"] | {"label": best_class(logits), "margin": logit_margin(logits)}
+        assert result["margin"] == min(np.diff(np.sort(logits))[-1], MARGIN.highest)
+        bench.expect(block.results.payload, cycle + block.answer_latency, result)
         if kind != RowKind.UNLABELLED:
             teach_head(machine, Decision(expert, 0, action, False), kind, label, reward)
             update = {name: getattr(machine.state, name)[0] for name, _ in block.decisions.payload.update.shape()}

@@ -68,7 +68,8 @@ def test_every_frame_gives_one_row_and_one_answer(config, learn):
     rows, labels, faults = map(list, zip(*expected, strict=True))
     assert [beat["value"] for beat in beats] == np.ravel(rows).tolist()
     assert [beat["label"] for beat in beats[size - 1 :: size]] == labels
-    assert answer_field(np.array(answers), "fault").tolist() == faults
+    words = np.array(answers, np.uint64).view(np.int64)
+    assert answer_field(words, "fault").tolist() == faults
     assert sum(bad_frames) == np.count_nonzero(faults)
     for name in result_fields(config):
-        assert answer_field(np.array(answers), name).tolist() == [result[name] for result in results]
+        assert answer_field(words, name).tolist() == [result[name] for result in results]

@@ -1,11 +1,12 @@
 """The gate picks the least bid, and ties go to the lowest index: for the answer, and in a labelled row's contest."""
 
-from amaranth import Cat, Mux
+from amaranth import Array, Cat, Mux
 from verify.proofs.harness import clipped, components, stores_of
 
 from prizma.rtl.gate import Gate
 from prizma.rtl.records import teaches
 from prizma.spec import rule as constants
+from prizma.spec.frames import MARGIN
 from prizma.spec.rule import Role, derive
 
 
@@ -62,12 +63,25 @@ def least_bid(proof, config):
     roles, result, row, contest = when_closed(experts.read_data.role), job.result, job.ticket, gate.contest
     _claim_least(proof, "answer", result.expert, [role > Role.CHALLENGER for role in roles], bids, closed)
     proof.claim("answers_with_its_group", result.label == result.expert // rule.group_size, closed)
+    if not rule.hidden:
+        _claim_margin(proof, rule, gate, [role > Role.CHALLENGER for role in roles], bids)
     entered = [
         (role >= Role.CHALLENGER) & ((row.label == expert // rule.group_size) | (rule.groups == 1))
         for expert, role in enumerate(roles)
     ]
     _claim_least(proof, "contest", contest.winner.index, entered, ranks, closed & teaches(row))
     proof.claim("has_winner", contest.has_winner == Cat(entered).any(), closed & teaches(row))
+
+
+def _claim_margin(proof, rule, gate, eligible, bids):
+    """The margin is the distance from the best bid to the nearest of another class."""
+    result, margin = gate.source.payload.result, Mux(Cat(eligible).any(), MARGIN.highest, 0)
+    best = Array(bids)[result.expert]
+    for expert, bid in enumerate(bids):
+        nearer = eligible[expert] & (result.label != expert // rule.group_size) & (bid - best < margin)
+        margin = Mux(nearer, bid - best, margin)[: MARGIN.bits]
+    due = proof.history(gate.source.valid, Gate.margin_lag)[-1]
+    proof.claim("margin", gate.margin == proof.past(margin, Gate.margin_lag), due)
 
 
 def _claim_least(proof, name, winner, entered, bids, when):
