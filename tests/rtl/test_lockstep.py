@@ -8,12 +8,14 @@ from trials import TRAFFIC, eventful, extreme, lockstep, scrambled, twins
 
 from prizma import Config
 from prizma.golden_model.backend import GoldenCore
+from prizma.host.driver import Driver
 from prizma.rtl.core import Core
 from prizma.rtl.timing import answer_times
 from prizma.sim.transport import SimulatedCore
+from prizma.spec.address_map import address_map
 from prizma.spec.frames import labelled
 from prizma.spec.rule import Role
-from prizma.spec.state import regions
+from prizma.spec.state import fresh_state, regions
 
 CONFIGS = {
     "domain": BY_DOMAIN,
@@ -98,6 +100,14 @@ def test_the_timing_model_is_cycle_exact(config, count):
     core.process(rows[:count], labelled([0] * count))
     # The BFM spends one cycle on fetching the first word, and counts the last result's own.
     assert core.transport.cycles == answer_times(Core(config), count)[-1] + 2
+
+
+def test_a_driver_takes_the_cores_folding():
+    config = CONFIGS["folded evenly"]
+    transport = SimulatedCore(config, fresh_state(config)).transport
+    assert Driver(config.replace(physical_stages=0), transport).config == config
+    assert config.differences(config.replace(physical_stages=3)) == []
+    assert len({address_map(config.replace(physical_stages=count)).config_hash for count in (0, 4, 9)}) == 1
 
 
 @each_config

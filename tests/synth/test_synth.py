@@ -1,15 +1,17 @@
 import copy
 import json
 import shlex
+from contextlib import suppress
+from itertools import product
 
 import pytest
-from support import BUS_CONFIGS
+from support import BUS_CONFIGS, BY_CLASS
 
 from prizma import Config
 from prizma.cli import main
 from prizma.errors import ConfigError, ToolError
 from prizma.rtl.vendor.ice40 import SB_MAC16_REGISTERED
-from prizma.synth.estimate import with_most_lanes
+from prizma.synth.estimate import estimate, routable_luts, with_most_lanes
 from prizma.synth.families.ecp5 import absorb_output_registers
 from prizma.synth.families.ice40 import check_registered
 from prizma.synth.refusals import too_many_luts, too_many_multipliers, too_many_rams
@@ -73,7 +75,10 @@ def test_a_board_gets_a_bitstream_and_a_command(synth, tmp_path, options, loader
     ("options", "message"),
     [
         ("--preset paper --lanes 2 --target ecp5-25f", "multipliers, and ecp5-25f has 28: lower lanes"),
-        ("--preset sensor --lanes 1 --target ice40-up5k", "multipliers, and ice40-up5k has 8: lower latents\n"),
+        (
+            "--preset sensor --lanes 1 --physical-stages 5 --target ice40-up5k",
+            "multipliers, and ice40-up5k has 8: lower latents, or set physical_stages below 5\n",
+        ),
         ("--preset image --lanes 784", "multipliers, and ecp5-85f has 156"),
         ("--preset image-domains --target ecp5-25f", "bits, and ecp5-25f has 1,032,192 of block RAM"),
         ("--preset tiny --features 400 --target ice40-up5k", "of block RAM"),
@@ -102,7 +107,7 @@ def test_a_refusal_advises_nothing_that_is_at_its_least():
         assert str(refuse(99, least, target)).endswith(": it needs a larger part")
     roomy = least.replace(experts=4, latents=2, scaling="per-feature")
     assert str(too_many_luts(99, roomy, target)).endswith(
-        ": lower latents or experts, or raise stage_latents, or use scaling 'linear'"
+        ": lower latents or experts, or raise stage_latents, or use scaling 'linear', or set physical_stages below 2"
     )
     with pytest.raises(ConfigError, match=r"lower latents$"):
         Config(features=4096, classes=256, experts=256, latents=16)
@@ -120,6 +125,24 @@ def test_lanes_are_picked_unless_told(synth):
     ]
     assert lanes == [2, 5, 3]
     assert synth("--config small.toml --estimate")["lanes"] == 1
+
+
+def test_a_recogniser_is_folded_only_if_it_must_be(synth):
+    options = "--target ecp5-85f", "--target ecp5-25f", "--target ecp5-25f --lanes 1", "--physical-stages 4"
+    stages = [synth(f"--preset sensor --features 32 --estimate {each}")["physical_stages"] for each in options]
+    assert stages[0] > stages[2] > stages[1] >= 1
+    assert stages[3] == 4
+
+
+def test_the_folding_that_is_picked_is_the_fastest_that_fits():
+    config, target = BY_CLASS.replace(features=16, latents=16, stage_latents=1, update_delay=0), TARGETS["ecp5-25f"]
+    cycles = []
+    for lanes, stages in product((1, 2, 3, 4, 6, 8), repeat=2):
+        with suppress(ConfigError):
+            found = estimate(config.replace(lanes=lanes, physical_stages=stages), target)
+            cycles += [found.timing.cycles_per_row] * (found.luts <= routable_luts(target))
+    assert estimate(with_most_lanes(config, target), target).timing.cycles_per_row == min(cycles)
+    assert not with_most_lanes(config, target, may_fold=False).folded
 
 
 @pytest.mark.parametrize("missing", SB_MAC16_REGISTERED)

@@ -283,6 +283,12 @@ def test_signals_agree_with_the_cores_own_counts():
     assert signal["error"].words > signal["latent"].words > 0
 
 
+def test_with_no_delay_each_rows_own_update_is_surveyed():
+    _, found, signal = surveyed(BY_DOMAIN.replace(update_delay=0, input_bits=8), 200)
+    assert signal["input"].saturations == pytest.approx(found.saturations.front_end, abs=BY_DOMAIN.features)
+    assert signal["mean"].underflows < signal["mean"].chances / 2
+
+
 def test_short_words_saturate_and_underflow_more():
     wide = surveyed(BY_DOMAIN.replace(weight_bits=18, weight_fraction=15, head_bits=20), 200)[2]
     short = surveyed(BY_DOMAIN.replace(weight_bits=6, weight_fraction=8, head_bits=8), 200)[2]

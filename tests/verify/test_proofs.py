@@ -62,6 +62,7 @@ PROOFS = {
     "decisions by class": Proof(partial(updates.decisions, config=SENSOR, frozen=3)),
     "decisions by domain": Proof(partial(updates.decisions, config=HEADED, frozen=0)),
     "tokens": Proof(partial(updates.tokens, config=CHUNKED)),
+    "tokens with no delay": Proof(partial(updates.tokens, config=CHUNKED.replace(update_delay=0))),
     "writes of means": Proof(partial(updates.writes, config=CHUNKED, kind=Centring)),
     "writes of a stage": Proof(partial(updates.writes, config=CHUNKED, kind=ErrorNeurons)),
     "updates in a whole core": Proof(

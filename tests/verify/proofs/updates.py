@@ -14,6 +14,7 @@ from prizma.rtl.core import Core
 from prizma.rtl.gate import Gate
 from prizma.rtl.lib.counters import count_up_down, wrap_next
 from prizma.rtl.lib.pipeline import register
+from prizma.rtl.order import InTurn
 from prizma.rtl.phase_detector import PhaseDetector
 from prizma.rtl.recogniser.centring import Centring
 from prizma.rtl.recogniser.link import chunks_of
@@ -101,7 +102,7 @@ def tokens(proof, config):
     proof.include(sequencer, exact=_STEERING)
     arrives, ticket = sequencer.decisions.valid, sequencer.tickets.payload
     decision, slot = sequencer.decisions.payload.update, Signal.like(ticket.slot)
-    proof.drive(sequencer.rows.valid, sequencer.rows.last, sequencer.header, arrives, decision)
+    proof.drive(sequencer.rows.valid, sequencer.rows.last, sequencer.header, sequencer.hold, arrives, decision)
     begins = sequencer.tickets.valid & teaches(ticket)
     undecided = count_up_down(m, begins, arrives, slots)
     proof.assume(undecided[0] & (decision.pending_expert < config.experts), arrives)
@@ -109,7 +110,10 @@ def tokens(proof, config):
     m.d.comb += sequencer.decisions.payload.slot.eq(slot)
     with m.If(arrives):
         m.d.sync += [decided[slot].eq(decision), slot.eq(wrap_next(slot, slots))]
-    due = register(m, decided[wrap_next(ticket.slot, slots)], decision.shape(), enable=begins)
+    # An update that follows its row's bids may be decided after that row has begun.
+    due = decided[register(m, wrap_next(ticket.slot, slots), enable=begins)]
+    if not isinstance(sequencer.order, InTurn):
+        due = register(m, decided[wrap_next(ticket.slot, slots)], decision.shape(), enable=begins)
 
     token = sequencer.source.token
     proof.claim("learns_what_is_due", due.pending_age > 1, token.probe | token.learn)
