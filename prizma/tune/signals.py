@@ -64,6 +64,8 @@ class Signal:
         return word / 2.0**self.format.fraction
 
     def add(self, words: Words, due: Mask, vanished: Mask) -> None:
+        if not words.size:  # No expert is in use before the first update.
+            return
         if not self.words:
             self.least = self.greatest = int(words.flat[0])
         self.least, self.greatest = min(self.least, int(words.min())), max(self.greatest, int(words.max()))
