@@ -17,6 +17,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from prizma.checkpoint import Checkpoint
 from prizma.export.names import c_string, check_top_name
 from prizma.host.fingerprint import SCALING_REGIONS
+from prizma.host.scaling import KNEE, WORDS_PER_OCTAVE
 from prizma.rtl.core import Core
 from prizma.rtl.interface.top import Top
 from prizma.rtl.timing import timing
@@ -106,6 +107,8 @@ def _facts(top: Top, name: str, bus: str, checkpoint: Checkpoint | None) -> dict
         "frame_words": row_words(config) + 1,
         "modules": _modules(config),
         "raw": RAW,
+        "knee": KNEE,
+        "words_per_octave": WORDS_PER_OCTAVE,
         "faults": list(Fault),
         "roles": list(rule.Role),
         "rule": rule,

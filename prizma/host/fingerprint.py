@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from prizma.host.scaling import Scaling
+from prizma.host.scaling import KNEE, WORDS_PER_OCTAVE, Scaling
 from prizma.spec.registers import FINGERPRINT_BITS
 from prizma.spec.state import State
 
@@ -31,11 +31,10 @@ class Fingerprints(NamedTuple):
     def of(cls, scaling: Scaling, state: State, classes: NDArray[Any]) -> Fingerprints:
         """A learner that takes the core's own words and class numbers has none."""
         passing = Scaling.passing_words(len(scaling.unit))
-        if not scaling.centre.any() and np.array_equal(scaling.unit, passing.unit):
+        if not (scaling.centre.any() or scaling.compresses) and np.array_equal(scaling.unit, passing.unit):
             return cls()
-        halves = np.concatenate(
-            [scaling.origin, scaling.resolution, *(getattr(state, each) for each in SCALING_REGIONS)]
-        )
+        hosts = [scaling.origin, scaling.resolution, [KNEE, WORDS_PER_OCTAVE] * scaling.compresses]
+        halves = np.concatenate([*hosts, *(getattr(state, each) for each in SCALING_REGIONS)])
         texts = [*(ascii(str(name)).encode() for name in classes.tolist()), b"rescaled"]
         sums = accumulate(texts, lambda crc, text: zlib.crc32(text, crc), initial=zlib.crc32(halves.astype("<f8").data))
         _, *earlier, own, rescaled = (1 + crc % ((1 << FINGERPRINT_BITS) - 1) for crc in sums)

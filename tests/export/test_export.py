@@ -20,6 +20,7 @@ from prizma.errors import LinkError
 from prizma.golden_model import pool
 from prizma.golden_model.backend import GoldenCore
 from prizma.host.encoding import encode
+from prizma.host.scaling import KNEE, WORDS_PER_OCTAVE, Scaling
 from prizma.sim.transport import SimulatedCore
 from prizma.sim.verilator import find_verilator
 from prizma.spec.frames import ANSWER, RESULT, labelled, pack_frames
@@ -272,6 +273,35 @@ def test_names_and_scaling_reach_c_intact(trained, library):
     for value in (np.nan, np.inf, -np.inf):
         rows[0, -1] = value
         assert library.Gesture_encode(rows[0].ctypes, words.ctypes) == 7  # not finite
+
+
+@pytest.mark.parametrize("compresses", [False, True])
+def test_c_encodes_far_values_as_python_does(trained, compresses, tmp_path):
+    random, ours = np.random.default_rng(0), Checkpoint.load(trained[1] / "model.prizma")
+    centres, units = [0, 0, 3, 1000.1, -1e12, 0, 0], [1, 0.3, 70, 0.01, 5, 1e-200, 1e200]
+    scaling = Scaling(np.array(centres), np.array(units), ours.scaling.curved, compresses)
+    replace(ours, scaling=scaling).save(tmp_path / "model.prizma")
+    library = compiled(export(tmp_path, "--checkpoint", tmp_path / "model.prizma", "--top", "Gesture"), "")
+    words = np.zeros(BY_DOMAIN.features, np.int16)
+
+    halves = np.array([0, 0.5, 1.5, 511.5, WORDS_PER_OCTAVE - 0.5]) / WORDS_PER_OCTAVE  # ties, once compressed
+    edges = np.append(np.outer(KNEE * 2.0 ** np.arange(-1, 30), 1 + halves), [KNEE - 0.5, KNEE + 0.5, 32767.5])
+    nearby = np.outer(edges, 1 + np.array([0, -1, 1, -8, 8, 64]) * 2.0**-52)
+    sizes = np.append(nearby, 2 ** random.uniform(-2, 45, 3000))
+    rows = scaling.origin + np.append(sizes, -sizes)[:, None] * scaling.resolution
+    extremes = np.outer([1, -1], [np.finfo(float).max, 1e100, 5e-324, 0]).reshape(-1, 1)
+    rows = np.concatenate([rows, extremes.repeat(len(words), axis=1)])
+    for row, expected in zip(rows, scaling.encode(rows), strict=True):
+        assert library.Gesture_encode(row.ctypes, words.ctypes) == 0
+        assert words.tolist() == expected.tolist()
+
+
+def test_the_fingerprint_tells_a_scaling_that_compresses_from_one_that_clips(trained):
+    ours = Checkpoint.load(trained[1] / "model.prizma")
+    clips = Scaling.passing_words(BY_DOMAIN.features)
+    scalings = replace(clips, compresses=True), replace(clips, unit=clips.unit * 8)
+    assert np.array_equal(*(each.resolution for each in scalings))
+    assert len({replace(ours, scaling=each).fingerprints.own for each in (clips, *scalings)}) == 3
 
 
 def test_c_marks_missing_modules_as_python_does(tmp_path):
