@@ -11,6 +11,7 @@ MANTISSA_BITS = 7
 ROOT_FRACTION = 8
 LOG_FRACTION = 8
 COARSE_LOG_FRACTION = 3
+POWER_TABLE_FRACTION = 5
 
 TANH_INPUT = Format(9, 6)
 TANH_OUTPUT = Format(9, 8)
@@ -35,6 +36,13 @@ def _root_table() -> NDArray[np.int16]:
     return np.asarray(np.rint(np.sqrt(np.concatenate([_MANTISSAS, 2 * _MANTISSAS])) * 2**ROOT_FRACTION), np.int16)
 
 
+def _fractional_powers() -> NDArray[np.int64]:
+    """Entry i is 2 to the power of minus the coarse logarithm i."""
+    exponents = np.arange(1 << COARSE_LOG_FRACTION) / 2**COARSE_LOG_FRACTION
+    return np.asarray(np.rint(2 ** (POWER_TABLE_FRACTION - exponents)), np.int64)
+
+
+FRACTIONAL_POWERS = _fractional_powers()
 ROOT_TABLE = _root_table()
 LOG_TABLE = _log_table()
 TANH_TABLE = _tanh_table()

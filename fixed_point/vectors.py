@@ -14,6 +14,8 @@ from prizma.fixed_point.arithmetic import round_dithered, round_nearest
 
 Row = NDArray[Any]
 
+FAR = (1 << 31) - 1
+
 
 def dot(weights: Row, inputs: Row) -> int:
     return int(weights @ inputs)
@@ -48,6 +50,25 @@ def outer_product_update(weights: Row, step: Any, inputs: Row, shift: int, dithe
     Returns how many weights saturated at `bits` bits.
     """
     return _store_saturated(weights, weights + round_dithered(step * inputs, shift, dither), bits)
+
+
+def triangular_update(
+    target: Row, factor: Any, inputs: Row, first: int, input_bits: int, shift: int, addend: int, bits: int
+) -> int:
+    """target += (factor * inputs + addend) / 2**shift, rounded down, for the words from `first` on.
+
+    No input is wider than `input_bits`, and `addend` is below 2**shift. Returns how many saturated at `bits` bits.
+    """
+    return _store_saturated(target[first:], target[first:] + (factor * inputs[first:] + addend >> shift), bits)
+
+
+def nearest_column(columns: Row, row: Row, present: Row) -> tuple[int, int]:
+    """The least sum of |row - column| over the columns that are `present`, and the first such column.
+
+    With none present, that is FAR and column 0.
+    """
+    distances = np.where(present != 0, np.abs(columns - row[: len(columns), None]).sum(axis=0), FAR)
+    return int(distances.min()), int(distances.argmin())
 
 
 def _store_saturated(target: Row, exact: Row, bits: int) -> int:

@@ -16,8 +16,11 @@ from prizma.golden_model.input.lift import lift_row
 from prizma.golden_model.input.scaling import scale_row
 from prizma.golden_model.machine import Machine
 from prizma.golden_model.phase_detector import Decision, decide, wait
+from prizma.golden_model.recogniser.centres import search_centres
 from prizma.golden_model.recogniser.energy import measure_energy
 from prizma.golden_model.recogniser.error_neurons import forward_pass
+from prizma.golden_model.recogniser.lattice import measure_lattice, whiten
+from prizma.golden_model.recogniser.muting import mute
 from prizma.golden_model.recogniser.settling import settle
 from prizma.golden_model.sampling import jitter_bids, seed_of
 from prizma.golden_model.sequencer import advance, apply_update, queue_update
@@ -55,12 +58,29 @@ def bid(machine: Machine, context: Context) -> int:
     if rule.settle_steps:
         settle(machine, context.missing, seed)
     experts = machine.signals.bidders[: _list_bidders(machine)]
-    saturations = forward_pass(machine, experts)
-    for expert in experts:
-        measure_energy(machine, expert)
+    saturations = _measure(machine, experts)
     place_bids(machine)
     if rule.samples:
         jitter_bids(machine, seed)
+    return saturations
+
+
+@kernel
+def _measure(machine: Machine, experts: Words) -> int:
+    """Set each expert's energy. Returns how many values saturated."""
+    rule, row = machine.rule, machine.signals.beliefs[0]
+    if rule.lattice:
+        mute(machine, row)
+        row = machine.signals.heard
+        saturations = whiten(machine, experts, row)
+        for expert in experts:
+            measure_lattice(machine, expert)
+    else:
+        saturations = forward_pass(machine, experts)
+        for expert in experts:
+            measure_energy(machine, expert)
+    if rule.centres:
+        search_centres(machine, row)
     return saturations
 
 

@@ -1,7 +1,7 @@
 """The winner-take-all gate. The least bid wins, and ties go to the lowest index.
 
 surprise = energy - level
-bid = energy + |surprise| / 4
+bid = energy + |surprise| / 4 - youth,  with youth about 12 / age octaves for a new expert that has centres
 margin = the least bid of any other class - the least bid
 
 Every expert bids for the answer. The experts that may learn a row form its group: those of its class, or the whole
@@ -54,7 +54,9 @@ def place_bids(machine: Machine) -> None:
     for expert in range(machine.rule.experts):
         surprise = surprise_of(machine, expert)
         size = ~surprise if surprise < 0 else surprise  # One short for a negative surprise, which saves an adder.
-        machine.signals.bids[expert] = machine.signals.energies[expert] + (size >> constants.SURPRISE_SHIFT)
+        bid, age = machine.signals.energies[expert] + (size >> constants.SURPRISE_SHIFT), machine.state.age[expert]
+        credits = machine.patterns.youth
+        machine.signals.bids[expert] = bid - (credits[age] if age < len(credits) else 0)
 
 
 @kernel

@@ -10,11 +10,11 @@ from prizma.fixed_point.simd.primitives import SHORT_SIGNAL_BITS, padded
 from prizma.spec.config import Config
 from prizma.spec.patterns import Patterns, patterns
 from prizma.spec.rule import Rule, derive
-from prizma.spec.state import Region, State, Words, regions, word_type
+from prizma.spec.state import Region, State, Words, regions, square_lattice, word_type
 
 # The fields of `State` and `Patterns` whose rows meet the vector operations, which need them padded.
 _VECTORS = {
-    *("mean", "encoder", "decoder", "pending_row", "lift"),
+    *("mean", "encoder", "decoder", "lattice", "centre", "wins", "pending_row", "lift"),
     *("hidden", "output", "feedback", "head_row", "head_activity"),
 }
 
@@ -26,11 +26,14 @@ class Signals(NamedTuple):
     row: Words  # what the experts see: the lift's units, or with no lift the same array as `inputs`
     beliefs: Words  # versions of the row that experts have settled on. With no settling, the one version is `row`
     belief_of: Words  # which of them each expert bids on and classifies
+    heard: Words  # the first of them, with muted features at zero
     bidders: Words  # room for a list of experts
     errors: Words  # expert x feature
     latents: Words  # expert x latent
     energies: Words
-    log_dets: Words  # the log-determinant, which is part of each energy
+    log_dets: Words  # the part of each energy that is not its squares: the log-determinant, and any centre's distance
+    distances: Words  # to each expert's nearest centre
+    nearest: Words  # which centre that is
     bids: Words
     head_inputs: Words  # a row, and then the bias input
     activity: Words  # of the head's hidden units
@@ -45,7 +48,7 @@ class Machine(NamedTuple):
 
 
 def narrowest_word(rule: Rule) -> type:
-    """Vector instructions take twice as many 16-bit words as 32-bit ones, and every preset fits those."""
+    """Vector instructions take twice as many 16-bit words as 32-bit ones, and every preset but `sensor` fits those."""
     weight_bits = max(rule.mean_bits, rule.weight_bits, rule.head_bits if rule.hidden else 0)
     return np.int16 if weight_bits <= 16 and rule.error_bits <= SHORT_SIGNAL_BITS else np.int32
 
@@ -62,12 +65,15 @@ def assemble(config: Config, state: State, word: type) -> Machine:
         )
 
     rule = derive(config)
+    state = state._replace(lattice=square_lattice(config, state.lattice, 0))
     return Machine(rule, laid_out(patterns(config)), laid_out(state), blank_signals(rule, word))
 
 
 def stored_region(machine: Machine, name: str, region: Region) -> Words:
     """A copy of one field of the state as the core stores it, with no padding."""
     words: Words = getattr(machine.state, name)
+    if name == "lattice":
+        words = words[:, *np.triu_indices(words.shape[1], 1)]
     return words[..., : region.shape[-1]].astype(word_type(name))
 
 
@@ -89,11 +95,14 @@ def blank_signals(rule: Rule, word: type) -> Signals:
         row=row,
         beliefs=vectors(experts, rule.features) if rule.settle_steps else row[None],
         belief_of=np.zeros(experts, np.uint32),
+        heard=vectors(rule.features),
         bidders=np.zeros(experts, np.uint32),
         errors=vectors(experts, rule.features),
         latents=scalars(experts, rule.latents),
         energies=scalars(experts),
         log_dets=scalars(experts),
+        distances=scalars(experts),
+        nearest=scalars(experts),
         bids=scalars(experts),
         head_inputs=vectors(rule.features + 1),
         activity=vectors(rule.hidden),

@@ -34,14 +34,16 @@ def _clipped_surprise(machine: Machine, expert: int) -> int:
 
 
 @kernel
-def _start_record(state: State, expert: int, role: Role, age: int) -> None:
+def _start_record(machine: Machine, expert: int, role: Role, age: int) -> None:
+    state = machine.state
     state.role[expert], state.age[expert] = role.value, age
-    state.level[expert] = state.spread[expert] = 0
+    state.level[expert], state.spread[expert] = machine.rule.first_level << constants.LEVEL_SHIFT, 0
 
 
 @kernel
-def _recruit(state: State, group: int, expert: int, role: Role) -> Decision:
-    _start_record(state, expert, role, 1)
+def _recruit(machine: Machine, group: int, expert: int, role: Role) -> Decision:
+    state = machine.state
+    _start_record(machine, expert, role, 1)
     state.cusum[group] = state.balance[group] = 0
     return Decision(expert, 1, HeadAction.RESET.value, False)
 
@@ -92,7 +94,7 @@ def _survives_probation(machine: Machine, contest: Contest) -> bool:
     state.balance[group] = balance = clamp(balance, -constants.BALANCE_LIMIT, constants.BALANCE_LIMIT * challenger)
     due = won and state.age[recruit] >= machine.rule.probation_rows * (2 if challenger else 1)
     if balance == -constants.BALANCE_LIMIT or (due and challenger and balance <= constants.CHALLENGE_MARGIN):
-        _start_record(state, recruit, Role.ERASED, 0)
+        _start_record(machine, recruit, Role.ERASED, 0)
         state.settled[group] = challenger
         return False
     if due:
@@ -110,7 +112,7 @@ def _weigh_evidence(machine: Machine, contest: Contest) -> Decision:
     # A new domain takes a free expert, or a challenger's place. It waits while another recruit is on probation.
     if cusum == threshold and (vacancies > 0 if recruit == NOBODY else state.role[recruit] == Role.CHALLENGER):
         role = Role.PROVISIONAL if rule.probation_rows else Role.ACTIVE
-        return _recruit(state, group, vacancy if recruit == NOBODY else recruit, role)
+        return _recruit(machine, group, vacancy if recruit == NOBODY else recruit, role)
 
     if recruit != NOBODY:
         if not _survives_probation(machine, contest):
@@ -118,7 +120,7 @@ def _weigh_evidence(machine: Machine, contest: Contest) -> Decision:
     elif state.role[winner] == Role.ACTIVE and 0 < state.mastery_rows[0] <= state.age[winner]:
         # One vacancy is kept back from challengers, for a domain yet to come.
         if rule.load_balancing and vacancies > 1 and not state.settled[group]:
-            return _recruit(state, group, vacancy, Role.CHALLENGER)
+            return _recruit(machine, group, vacancy, Role.CHALLENGER)
         state.role[winner], state.settled[group] = Role.CONSOLIDATED.value, False
 
     in_doubt = is_novel(machine, winner) or cusum >= threshold >> 1
@@ -128,13 +130,24 @@ def _weigh_evidence(machine: Machine, contest: Contest) -> Decision:
 
 
 @kernel
+def _is_stray(machine: Machine, contest: Contest) -> bool:
+    """A wide range lets a faulty reading through at full size, so such a row waits until the CUSUM says it lasts."""
+    state, winner = machine.state, contest.winner
+    far = surprise_of(machine, winner) >= constants.STRAY_SURPRISE and state.age[winner] >= constants.STRAY_AGE
+    return bool(machine.rule.wide_range and far and state.cusum[contest.group] < state.alarm_threshold[0] >> 1)
+
+
+@kernel
 def decide(machine: Machine, contest: Contest, whole: bool) -> Decision:
     """A row is `whole` unless a module is missing from it. Then it can teach a head, and nothing else."""
     state, winner = machine.state, contest.winner
     if winner == NOBODY:
-        decision = _recruit(state, contest.group, contest.vacancy, Role.ACTIVE)
+        decision = _recruit(machine, contest.group, contest.vacancy, Role.ACTIVE)
     elif not whole:
         decision = wait(winner, False) if is_novel(machine, winner) else _teach_head(state, winner, False)
+    elif _is_stray(machine, contest):
+        _update_cusum(machine, contest)
+        decision = wait(winner, False)
     elif is_young(machine, winner):
         decision = _learn(machine, winner, False)
     else:

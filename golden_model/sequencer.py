@@ -11,9 +11,12 @@ from prizma.fixed_point.jit import kernel
 from prizma.fixed_point.vectors import copy
 from prizma.golden_model.machine import Machine
 from prizma.golden_model.phase_detector import Decision
+from prizma.golden_model.recogniser.centres import update_centres
+from prizma.golden_model.recogniser.lattice import reset_lattice, update_lattice
+from prizma.golden_model.recogniser.muting import unmute
 from prizma.golden_model.recogniser.plasticity import reset_recogniser, update_recogniser
 from prizma.spec.config import LEAST_MEMORY_SHIFT
-from prizma.spec.rule import LEVEL_SHIFT
+from prizma.spec.rule import COIN_BIT, LEVEL_SHIFT
 
 
 @kernel
@@ -41,6 +44,17 @@ def apply_update(machine: Machine, dither: int) -> int:
     """Of a recogniser, from the slot at the cursor. Returns how many values saturated."""
     state, slot = machine.state, machine.state.cursor[0]
     expert, row, age = state.pending_expert[slot], state.pending_row[slot], state.pending_age[slot]
-    if age == 1:
+    if age == 0:
+        return 0
+    if machine.rule.centres:
+        update_centres(machine, expert, row, age == 1, state.generator[0] >> COIN_BIT & 1, dither)
+    if machine.rule.lattice:
+        unmute(machine, row)
+        if age > 1:
+            return update_lattice(machine, expert, row, age, dither)
+        reset_lattice(machine, expert, row)
+    elif age > 1:
+        return update_recogniser(machine, expert, row, age, state.pending_noise[slot], dither)
+    else:
         reset_recogniser(machine, expert, row)
-    return update_recogniser(machine, expert, row, age, state.pending_noise[slot], dither) if age > 1 else 0
+    return 0

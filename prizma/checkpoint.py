@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from prizma.errors import PrizmaError
 from prizma.host.fingerprint import Fingerprints
 from prizma.host.scaling import Scaling
+from prizma.migrations import from_fixed_encoder, migrate_header
 from prizma.spec.config import MAX_WEIGHTS, Config
 from prizma.spec.frames import Saturations
 from prizma.spec.rule import HeadAction, Role
@@ -184,20 +185,6 @@ def _check_header_size(line: bytes) -> None:
     _require(values <= _MOST_HEADER_VALUES, "its header has more commas and brackets than any config needs")
 
 
-def _from_format_1(header: Any) -> None:
-    """The optional mechanisms came later, so their regions are empty."""
-    shapes = _shapes(Config(**header["config"]))
-    header["regions"] |= {name: shapes[name] for name in ("head_anneal", "baseline", "modulator", "feedback")}
-
-
-def _from_format_2(header: Any) -> None:
-    header["regions"] = {"cusum" if name == "alarm" else name: shape for name, shape in dict(header["regions"]).items()}
-    header["reading"], header["scaling"]["compresses"] = None, False
-
-
-_MIGRATIONS = _from_format_1, _from_format_2  # Each rewrites a header as that of the next format.
-
-
 def _decode(content: bytes, version: int) -> Checkpoint:
     body, digest = content[:-_DIGEST_BYTES], content[-_DIGEST_BYTES:]
     _require(hashlib.sha256(body).digest() == digest, "it is truncated or damaged: its checksum does not match")
@@ -205,16 +192,18 @@ def _decode(content: bytes, version: int) -> Checkpoint:
         _, line, words = body.split(b"\n", 2)
         _check_header_size(line)
         header = json.loads(line)
-        for migrate in _MIGRATIONS[version - 1 :]:
-            migrate(header)
+        unstored = migrate_header(header, version)
         config, scaling, given = Config(**header["config"]), header["scaling"], header["parameters"]
         names, declared = header["feature_names"], dict(header["regions"])
         _require(names is None or isinstance(names, list), "its feature names are not a list")
         # NumPy would give every flag the width of the longest text among them.
         _require(all(type(flag) is bool for flag in scaling["curved"]), "its curved flags are not true or false")
+        state = _state_from(config, declared, words, unstored)
+        if unstored:
+            config, state = from_fixed_encoder(config, state)
         checkpoint = Checkpoint(
             config,
-            _state_from(config, declared, words),
+            state,
             Scaling(
                 np.array(scaling["centre"], float),
                 np.array(scaling["unit"], float),
@@ -254,9 +243,11 @@ def _reading_from(plain: dict[str, Any]) -> Reading:
     return reading
 
 
-def _state_from(config: Config, declared: Any, words: bytes) -> State:
+def _state_from(config: Config, declared: Any, words: bytes, unstored: list[str]) -> State:
     """Sizes come from the config, which has limits, and never from what the file declares."""
     shapes = _shapes(config)
+    for name in unstored:
+        del shapes[name], declared[name]
     for name in shapes | declared:
         found, needed = declared.get(name), shapes.get(name)
         _require(found == needed, f"region {name!r} has shape {found}, but the config needs {needed}")

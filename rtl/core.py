@@ -3,8 +3,6 @@
 
 from __future__ import annotations
 
-from itertools import pairwise
-
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
@@ -19,13 +17,9 @@ from prizma.rtl.lib.pipeline import delay, delay_strobe
 from prizma.rtl.lib.queues import Queue, rows_in_flight
 from prizma.rtl.lib.row_queue import Chunks
 from prizma.rtl.lib.shapes import struct_of
-from prizma.rtl.lib.sums import adder_tree, count_events
-from prizma.rtl.order import Spacing, longest_burst
+from prizma.rtl.lib.sums import count_events
 from prizma.rtl.phase_detector import PhaseDetector
-from prizma.rtl.recogniser.centring import Centring
-from prizma.rtl.recogniser.energy import Energy
-from prizma.rtl.recogniser.error_neurons import ErrorNeurons
-from prizma.rtl.recogniser.fold import Fold, feed_window
+from prizma.rtl.recogniser.chain import Chain
 from prizma.rtl.recogniser.link import chunks_of
 from prizma.rtl.recogniser.settling import Settling
 from prizma.rtl.records import Valid, ticket_layout
@@ -35,7 +29,6 @@ from prizma.rtl.state.port import StatePort
 from prizma.rtl.vendor.primitives import PORTABLE, Primitives
 from prizma.spec.config import Config
 from prizma.spec.frames import Saturations, beat_fields, result_fields
-from prizma.spec.layout import physical_stages
 from prizma.spec.state import COUNTER, State, fresh_state
 
 _DRAIN_CYCLES = 32  # for the last writes and saturation counts, which trail their tokens
@@ -61,41 +54,20 @@ class Core(wiring.Component):
         self.config = config
         self.parts = parts = Parts(config, primitives, state or fresh_state(config))
         self.state_map = parts.state_map
-        self.front_end, self._centring = FrontEnd(config, parts), Centring(config, parts)
-        self._stages: list[ErrorNeurons] = []
-        earlier = feed_window(config) if config.folded else None
-        for stage in range(physical_stages(config)):
-            self._stages.append(ErrorNeurons(config, parts, stage, earlier))
-            earlier = self._stages[-1].window
-        self._detector = detector = PhaseDetector(config, parts)
+        self.front_end, self._detector = FrontEnd(config, parts), (detector := PhaseDetector(config, parts))
+        self._chain = chain = Chain(config, parts, Gate.latency + detector.recovery)
         self._gate = Gate(config, parts, detector.experts, detector.groups)
-        spacing = Spacing(max(stage.probe_distance for stage in self._stages), Gate.latency + detector.recovery)
-        self._fold = None
-        if config.folded:
-            latency, burst = sum(stage.latency for stage in self._stages), longest_burst(config, spacing)
-            self._fold = Fold(config, parts, latency, self._stages[-1].window, burst)
-            spacing = spacing._replace(drain=self._fold.drain)
-        # To the rest of the chain, a fold is the only stage.
-        self._last_stage = self._fold or self._stages[-1]
-        self._chain: list[Settling | Centring | ErrorNeurons | Fold] = [self._centring]
-        self._chain += [self._fold] if self._fold else self._stages
-        self._energy = Energy(config, parts, self._last_stage.window)
         self._sampling = Sampling(config, parts) if config.samples else None
-        self._settling, versions = None, 1
-        if config.settle_steps:
-            self._settling = Settling(config, parts, sum(each.latency for each in self._chain), spacing.drain)
-            self._chain.insert(0, self._settling)
-            spacing, versions = spacing._replace(extra_cycles=self._settling.extra_cycles), config.experts
-        self.sequencer = Sequencer(config, parts, spacing)
-        self.head = Head(config, parts, versions) if config.hidden else None
+        self.sequencer = Sequencer(config, parts, chain.spacing)
+        self.head = Head(config, parts, config.experts if chain.settling else 1) if config.hidden else None
         self._tickets = Queue(parts, ticket_layout(config), rows_in_flight(config))
         self._results = Queue(parts, struct_of(result_fields(config)), rows_in_flight(config))
         self._state_port = StatePort(parts)
         parts.spill_multipliers()
-        self.routing_latency = sum(each.latency for each in (*self._chain, self._energy, self._gate, detector))
+        self.routing_latency = chain.latency + Gate.latency + detector.latency
         self.state_latency = self._state_port.latency
         # The sequencer is busy until a fold's last lap has begun.
-        self._quiet_cycles = 1 << ceil_log2(self.routing_latency - spacing.drain + _DRAIN_CYCLES)
+        self._quiet_cycles = 1 << ceil_log2(self.routing_latency - chain.spacing.drain + _DRAIN_CYCLES)
         super().__init__(
             {
                 "rows": In(stream.Signature(struct_of(beat_fields(config)))),
@@ -115,25 +87,18 @@ class Core(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.front_end, m.submodules.sequencer = front_end, sequencer = self.front_end, self.sequencer
-        m.submodules.centring, m.submodules.energy = self._centring, self._energy
-        for number, stage in enumerate(self._stages):
-            m.submodules[f"stage_{number}"] = stage
+        measurements, in_recogniser = self._chain(m, sequencer.source)
         m.submodules.gate, m.submodules.detector = gate, detector = self._gate, self._detector
         m.submodules.state_port = state_port = self._state_port
         tickets = self._add_sampling(m, self._sampling) if self._sampling else sequencer.tickets
-        head_rows = self._add_settling(m, self._settling, tickets) if self._settling else front_end.source
+        settling, centres = self._chain.settling, self._chain.centres
+        head_rows = self._join_settling(m, settling, tickets) if settling else front_end.source
+        if centres:
+            m.d.comb += [centres.begun.eq(sequencer.tickets.valid), sequencer.hold.eq(centres.busy)]
 
         wiring.connect(m, wiring.flipped(self.rows), front_end.sink)
         wiring.connect(m, front_end.source, sequencer.rows)
-        sources = [sequencer.source, *(each.source for each in self._chain)]
-        for source, sink in zip(sources, [*(each.sink for each in self._chain), self._energy.sink], strict=True):
-            wiring.connect(m, source, sink)
-        for stage, following in pairwise(self._stages):
-            wiring.connect(m, stage.share_source, following.share_sink)
-        if self._fold:
-            self._add_fold(m, self._fold)
-        wiring.connect(m, self._last_stage.share_source, self._energy.share)
-        wiring.connect(m, self._energy.source, gate.measurements)
+        wiring.connect(m, measurements, gate.measurements)
         wiring.connect(m, self._tickets(m, tickets.valid, tickets.payload), gate.tickets)
         wiring.connect(m, gate.source, detector.sink)
         wiring.connect(m, detector.decisions, sequencer.decisions)
@@ -146,8 +111,7 @@ class Core(wiring.Component):
             self.row_ends.eq(front_end.last),
             self.recruited.eq(detector.recruited),
         ]
-        recogniser = adder_tree(m, [stage.saturations for stage in self._stages])
-        clipped = {"front_end": front_end.values.saturations, "recogniser": recogniser}
+        clipped = {"front_end": front_end.values.saturations, "recogniser": in_recogniser}
 
         busy: Value = sequencer.busy
         margin = delay(m, gate.margin, detector.latency - gate.margin_lag, stable=chunks_of(self.config))
@@ -165,18 +129,6 @@ class Core(wiring.Component):
         self._track_rows(m, answered, busy)
         return m
 
-    def _add_fold(self, m: Module, fold: Fold) -> None:
-        """Close the ring around the physical stages."""
-        m.submodules.fold, stages = fold, self._stages
-        sources, sinks = (
-            [fold.feed, *(each.source for each in stages)],
-            [*(each.sink for each in stages), fold.returned],
-        )
-        for source, sink in zip(sources, sinks, strict=True):
-            wiring.connect(m, source, sink)
-        wiring.connect(m, fold.feed_share, stages[0].share_sink)
-        wiring.connect(m, stages[-1].share_source, fold.returned_share)
-
     def _add_sampling(self, m: Module, sampling: Sampling) -> Valid:
         """Returns the tickets, with their seeds."""
         m.submodules.sampling, gate = sampling, self._gate
@@ -186,10 +138,9 @@ class Core(wiring.Component):
         m.d.comb += [sampling.seed.eq(gate.tickets.payload.seed), gate.offset.eq(sampling.jitter)]
         return sampling.source
 
-    def _add_settling(self, m: Module, settling: Settling, tickets: Valid) -> Chunks:
+    def _join_settling(self, m: Module, settling: Settling, tickets: Valid) -> Chunks:
         """Returns the beliefs, which a head classifies in place of the rows."""
-        m.submodules.settling, sequencer = settling, self.sequencer
-        wiring.connect(m, self._last_stage.source, settling.returned)
+        sequencer = self.sequencer
         wiring.connect(m, tickets, settling.tickets)
         m.d.comb += settling.lap_ends.eq(sequencer.lap_ends)
         m.d.comb += [sequencer.repeats.eq(settling.repeats), sequencer.next_lap.eq(settling.next_lap)]

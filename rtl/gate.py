@@ -1,7 +1,7 @@
 """The winner-take-all gate. The least bid wins, and ties go to the lowest index.
 
 surprise = energy - level
-bid = energy + |surprise| / 4 + offset
+bid = energy + |surprise| / 4 - youth + offset,  with youth about 12 / age octaves for a new expert that has centres
 margin = the least bid of any other class - the least bid
 
 Every expert bids for the answer. The experts that may learn a row form its group: those of its class, or the whole
@@ -15,8 +15,10 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.data import StructLayout, View
 from amaranth.lib.wiring import In, Out
 
+from prizma.fixed_point.formats import ceil_log2
 from prizma.rtl.lib.arithmetic import at_least, overflows
 from prizma.rtl.lib.counters import wrap_next
+from prizma.rtl.lib.memory import look_up
 from prizma.rtl.lib.parts import Parts
 from prizma.rtl.lib.pipeline import Data, delay, delay_strobe, register, subtrahend
 from prizma.rtl.lib.shapes import shape_of
@@ -28,6 +30,7 @@ from prizma.rtl.state.store import Store
 from prizma.spec import rule as constants
 from prizma.spec.config import Config
 from prizma.spec.frames import MARGIN
+from prizma.spec.patterns import patterns
 from prizma.spec.rule import Role, derive
 from prizma.spec.state import ENERGY, SURPRISE
 
@@ -86,7 +89,7 @@ class Gate(wiring.Component):
         self._rule, self._experts, self._groups = derive(config), experts, groups
         self._absences = parts.store("absences", latency=1) if self._rule.group_size > 1 else None
         self._settings = parts.store("gate_settings", latency=0)
-        self._holds = chunks_of(config)
+        self._holds, self._youth = chunks_of(config), patterns(config).youth.tolist()
         self._ticket_holds = min(self._holds, _LONGEST_HOLD)
         super().__init__(
             {
@@ -131,6 +134,10 @@ class Gate(wiring.Component):
 
         size = Mux(surprise[-1], ~surprise[:-1], surprise[:-1])  # One short if it is negative, which saves an adder.
         bid = delay(m, energy, _SURPRISE_TIME, stable=holds) + size[constants.SURPRISE_SHIFT :]
+        if credits := self._youth:
+            bits = ceil_log2(len(credits))
+            age = Mux(at_least(record.age, len(credits)), len(credits), record.age[:bits])
+            bid = bid - look_up(m, [*credits, 0], range(credits[0] + 1), age)
         bid = register(m, bid + self.offset, _BID)
         unusual = subtrahend(m, Cat(usual + settings.read_data.novelty_margin, 0).as_signed())
         beyond = delay(m, surprise, 1, stable=max(1, holds - 1)) + ~unusual  # surprise - unusual - 1

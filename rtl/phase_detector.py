@@ -84,6 +84,7 @@ class PhaseDetector(wiring.Component):
         fresh = outcome.recruits | outcome.drops
         with m.If(fresh):
             m.d.comb += experts.write_data.age.eq(outcome.recruits)
+            m.d.comb += experts.write_data.level.eq(rule.first_level << constants.LEVEL_SHIFT)
         with m.Else():
             m.d.comb += experts.write_data.eq(learned)
         unchanged = ~(fresh | outcome.grows)
@@ -145,6 +146,8 @@ class PhaseDetector(wiring.Component):
         # The CUSUM never falls below zero, and so it has reached a threshold of zero.
         changed = register(m, reached | (threshold == 0))
         in_doubt = register(m, winner.novel | (unclamped >= threshold[1:]) | (threshold[1:] == 0))
+        far = at_least(winner.surprise, constants.STRAY_SURPRISE) & at_least(winner.record.age, constants.STRAY_AGE)
+        stray = register(m, far & (before.cusum < threshold[1:]))
 
         # A recruit on probation is judged by its balance of wins. A challenger serves twice as long.
         won = register(m, contest.has_recruit & (winner.index == contest.recruit))
@@ -175,6 +178,9 @@ class PhaseDetector(wiring.Component):
         if len(missing):  # A row with absent features can teach a head, and nothing else.
             with m.Elif(missing.any()), m.If(~winner.novel & (role != Role.FROZEN)):
                 m.d.comb += outcome.head_action.eq(HeadAction.LEARN)
+        if rule.wide_range:  # A faulty reading comes through at full size, and waits until the CUSUM says it lasts.
+            with m.Elif(stray):
+                m.d.comb += after.cusum.eq(cusum)
         with m.Elif(winner.young):
             m.d.comb += may_learn.eq(1)
         with m.Elif(changed & Mux(contest.has_recruit, challenger, contest.vacancies[0])):

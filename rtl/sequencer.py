@@ -16,7 +16,7 @@ from amaranth.lib.wiring import In, Out
 from prizma.fixed_point.formats import DITHER_BITS
 from prizma.fixed_point.generator import GENERATOR_BITS, xorshift
 from prizma.fixed_point.tables import COARSE_LOG_FRACTION, LOG_FRACTION
-from prizma.rtl.lib.arithmetic import coarse_log2, normalise
+from prizma.rtl.lib.arithmetic import at_least, coarse_log2, normalise
 from prizma.rtl.lib.counters import Sweep, wrap_next
 from prizma.rtl.lib.parts import Parts
 from prizma.rtl.lib.pipeline import delay, delay_strobe, register
@@ -30,7 +30,7 @@ from prizma.rtl.recogniser.link import Link, chunks_of, input_chunk, link_signat
 from prizma.rtl.records import Valid, decision_signature, header_layout, teaches, ticket_layout, valid_signature
 from prizma.rtl.state.store import BLOCK_READ_LATENCY, WRITE_LATENCY
 from prizma.spec.config import Config
-from prizma.spec.rule import derive
+from prizma.spec.rule import COIN_BIT, LEAST_OLDEST_AGE, PRIOR_ROWS, derive
 
 ROW_SLOTS = 2  # rows that the sequencer can hold, counting the one that it is sending
 _LINK_TIME = 1  # tokens leave from registers, this long after the sweeps that make them
@@ -112,7 +112,7 @@ class Sequencer(wiring.Component):
         ]
         # An update that follows its row's bids is fetched once the cursor and the generator have moved on.
         due_slot, draw = (slot, self.generator) if isinstance(self.order, InTurn) else (old_slot, drawn)
-        due = register(m, self._fetch(m, due_slot, self._dither(draw)), enable=cues.fetch)
+        due = register(m, self._fetch(m, due_slot, draw), enable=cues.fetch)
         slots = register(m, slot, enable=learn), register(m, due_slot, enable=cues.fetch)
         self._issue(m, cues, bids_end, register(m, teaching, enable=begin), due, *slots)
         return m
@@ -120,15 +120,20 @@ class Sequencer(wiring.Component):
     def _dither(self, draw: Value) -> Value:
         return draw[:DITHER_BITS] & self._rule.random_mask | self._rule.fixed_dither
 
-    def _fetch(self, m: Module, slot: Value, dither: Value) -> View:
+    def _fetch(self, m: Module, slot: Value, draw: Value) -> View:
         """The update that waits in `slot`, in the form that the link carries."""
         m.submodules.updates = updates = self._updates
         waiting, token = updates.read_data, self.source.token.shape().members
         fields = {name: token[name] for name in ("learn", "reset", "expert", "base")}
         age, due = waiting.pending_age, record(StructLayout({**fields, "update": update_layout(self._config)}))
-        noise = waiting.pending_noise.shift_right(LOG_FRACTION - COARSE_LOG_FRACTION) + self._rule.precision_offset
-        exponent, mantissa = normalise(m, age, COARSE_LOG_FRACTION, self.fetch_latency)
-        log_age = coarse_log2(m, exponent, mantissa, self.fetch_latency)
+        exponent, log_age = self._logarithm(m, age)
+        if self._rule.lattice:
+            stopped = Cat(age[bit] | ~age[bit + 1] for bit in range(len(age) - 1)).all()  # All its bits are ones.
+            m.d.comb += due.update.leaks.eq(register(m, stopped & at_least(age, LEAST_OLDEST_AGE)))
+            m.d.comb += due.update.log_rows.eq(self._logarithm(m, register(m, age + PRIOR_ROWS))[1])
+        else:
+            noise = waiting.pending_noise.shift_right(LOG_FRACTION - COARSE_LOG_FRACTION) + self._rule.precision_offset
+            m.d.comb += due.update.noise.eq(register(m, register(m, noise) + log_age))
         m.d.comb += [
             updates.read_address.eq(slot),
             updates.write.eq(self.decisions.valid),
@@ -138,11 +143,16 @@ class Sequencer(wiring.Component):
             due.reset.eq(register(m, age == 1)),
             due.expert.eq(waiting.pending_expert),
             due.base.eq(register(m, times(waiting.pending_expert, self._chunks))),
-            due.update.noise.eq(register(m, register(m, noise) + log_age)),
             due.update.age_shift.eq(exponent),
-            due.update.dither.eq(dither),
+            due.update.dither.eq(self._dither(draw)),
+            due.update.coin.eq(draw[COIN_BIT]),
         ]
         return due
+
+    def _logarithm(self, m: Module, value: Value) -> tuple[Value, Value]:
+        """Its whole part after a cycle, and the coarse log2 after two."""
+        exponent, mantissa = normalise(m, value, COARSE_LOG_FRACTION, self.fetch_latency)
+        return exponent, coarse_log2(m, exponent, mantissa, self.fetch_latency)
 
     def _issue(
         self, m: Module, cues: Cues, bids_end: Value, learning: Value, due: View, slot: Value, old_slot: Value

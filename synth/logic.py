@@ -42,7 +42,7 @@ def measures(core: Core) -> dict[str, int]:
         "logic products": sum(each.left_bits * each.right_bits for each in parts.multipliers if each.in_logic),
         "small RAM bits": sum(sum(ram.lanes) * ceil_div(ram.depth, 16) for ram in small_rams),
         "bank bits": sum(sum(ram.lanes) * (ram.banks - 1) for ram in parts.rams),
-        "pattern bits": config.latents * config.lanes * chunks_of(config) * rule.encoder_learns,
+        "pattern bits": config.latents * config.lanes * chunks_of(config) * (not rule.lattice),
         "root": rule.curves,
         "head": int(config.hidden > 0),
         "lift bits": config.lift_units * config.input_bits * (1 + rule.radial),

@@ -39,6 +39,7 @@ EVERY_MECHANISM = BY_DOMAIN.replace(
 RADIAL = BY_CLASS.replace(lift="radial", lift_units=3, experts=3, memory_shift=12, young_rows=24, mastery_rows=0)
 # Three laps, of which the last has half a stage, and every row counts at once.
 FOLDED = BY_CLASS.replace(latents=5, stage_latents=2, physical_stages=1, update_delay=0)
+LATTICE = Config.preset("sensor", features=5, classes=3, centres=4, lanes=2, physical_stages=2, memory_shift=6)
 BUS_CONFIGS = {
     "small": Config(features=3, classes=2, experts=2, latents=1, scaling="linear", update_delay=1, input_bits=10),
     "pipelined": Config.preset("tiny", features=3, classes=2, experts=4, lanes=3, update_delay=3, **HASTY),

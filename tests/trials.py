@@ -32,7 +32,18 @@ def extreme(config, seed, count=1500):
     """Weights of any size or at their limits, and ages close to theirs."""
     state, rows, tags = eventful_rows(config, seed, count)
     random = np.random.default_rng(seed)
-    for name in ("mean", "encoder", "decoder", "power", "precision", "hidden", "output", "feedback"):
+    for name in (
+        "mean",
+        "encoder",
+        "decoder",
+        "lattice",
+        "power",
+        "precision",
+        "centre",
+        "hidden",
+        "output",
+        "feedback",
+    ):
         words, word = getattr(state, name), regions(config)[name].format
         limits = random.choice([word.lowest, word.highest], words.shape)
         words[:] = limits if seed else random.integers(word.lowest, word.highest, words.shape, endpoint=True)

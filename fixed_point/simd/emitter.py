@@ -22,6 +22,7 @@ class Array(NamedTuple):
     data: Any
     length: Any  # of its last axis
     word: Any  # the type of an element
+    rows: Any = None  # the length of its first axis
 
 
 class Emitter:
@@ -51,9 +52,13 @@ class Emitter:
         repeat.set_metadata("llvm.loop", loop)
         self.position_at_end(after)
 
-    def vectors_of(self, row: Array) -> Any:
-        """A loop over the place of each vector's first word."""
-        return self.loop(I64(0), row.length, LANES)
+    def vectors_of(self, row: Array, first: Any = None) -> Any:
+        """A loop over the place of each vector's first word, from the vector that holds word `first`."""
+        return self.loop(I64(0) if first is None else self.and_(first, I64(-LANES)), row.length, LANES)
+
+    def places(self, start: Any, word: Any) -> Any:
+        """The place of each word in the vector at `start`."""
+        return self.add(self.broadcast(start, word), ir.VectorType(word, LANES)(list(range(LANES))))
 
     def variable(self, initial: Any) -> Any:
         return cgutils.alloca_once_value(self._builder, initial)
@@ -97,18 +102,20 @@ class Emitter:
         return self.call(function, vectors)
 
 
-def implements(definition: Callable[..., Any]) -> Callable[[Callable[..., Any]], None]:
+def implements(definition: Callable[..., Any], results: int = 1) -> Callable[[Callable[..., Any]], None]:
     """Has Numba compile each call to `definition` as the code that the decorated function emits.
 
-    That takes an `Emitter`, and then an `Array` or a 64-bit integer for each argument. It returns such an integer.
+    That takes an `Emitter`, and then an `Array` or a 64-bit integer for each argument. It returns such an integer,
+    or a tuple of them if there are several `results`.
     """
+    returned = types.int64 if results == 1 else types.UniTuple(types.int64, results)
 
     def register(emit: Callable[..., Any]) -> None:
         @infer_global(definition)
         class Typing(AbstractTemplate):
             def generic(self, kinds: Any, _keywords: Any) -> Any:
                 if all(kind.layout == "C" for kind in kinds if isinstance(kind, types.Array)):
-                    return types.int64(*(kind if isinstance(kind, types.Array) else types.int64 for kind in kinds))
+                    return returned(*(kind if isinstance(kind, types.Array) else types.int64 for kind in kinds))
                 return None
 
         @lower_builtin(definition, types.VarArg(types.Any))
@@ -117,9 +124,10 @@ def implements(definition: Callable[..., Any]) -> Callable[[Callable[..., Any]],
                 if not isinstance(kind, types.Array):
                     return value
                 array = context.make_array(kind)(context, builder, value)
-                length = builder.extract_value(array.shape, kind.ndim - 1)
-                return Array(array.data, length, context.get_value_type(kind.dtype))
+                rows, length = (builder.extract_value(array.shape, axis) for axis in (0, kind.ndim - 1))
+                return Array(array.data, length, context.get_value_type(kind.dtype), rows)
 
-            return emit(Emitter(builder), *map(argument, signature.args, values)) or I64(0)
+            result = emit(Emitter(builder), *map(argument, signature.args, values)) or I64(0)
+            return result if results == 1 else context.make_tuple(builder, returned, result)
 
     return register

@@ -83,6 +83,49 @@ def _outer_product_update(
     return code.load(saturations)
 
 
+@implements(vectors.triangular_update)
+def _triangular_update(
+    code: Emitter,
+    target: Array,
+    factor: Any,
+    inputs: Array,
+    first: Any,
+    input_bits: Any,
+    shift: Any,
+    addend: Any,
+    bits: Any,
+) -> Any:
+    saturations = code.variable(I64(0))
+    size = code.shl(code.xor(factor, code.ashr(factor, I64(63))), input_bits)
+    small = code.and_(code.icmp_signed("<", size, I64(1 << 31)), code.icmp_signed("<=", shift, I64(30)))
+    with code.if_then(code.icmp_signed("<", first, target.length)), code.if_else(small, likely=True) as branches:
+        for branch, word in zip(branches, (I32, I64), strict=True):
+            with branch, _saturating(code, target, I32, bits, saturations, first) as (start, write):
+                sums = code.add(code.broadcast(addend, word), _scaled(code, inputs, start, factor, word))
+                old = code.resize(code.read(target, start), I32)
+                chosen = code.icmp_signed(">=", code.places(start, I32), code.broadcast(first, I32))
+                write(code.select(chosen, code.add(old, _shifted(code, sums, shift)), old))
+    return code.load(saturations)
+
+
+@implements(vectors.nearest_column, results=2)
+def _nearest_column(code: Emitter, columns: Array, row: Array, present: Array) -> Any:
+    """A distance and its column share a word, so that one search for the least finds both."""
+    least = code.variable(code.broadcast(I64(vectors.FAR << 32), I64))
+    with code.vectors_of(present) as start:
+        sums = code.variable(code.broadcast(I64(0), I32))
+        with code.loop(I64(0), columns.rows, 1) as feature:
+            words = code.resize(code.read(columns, code.add(code.mul(feature, columns.length), start)), I32)
+            gap = code.sub(words, code.broadcast(code.load(code.gep(row.data, [feature])), I32))
+            code.accumulate(sums, code.intrinsic("smax", gap, code.neg(gap)))
+        absent = code.icmp_signed("==", code.read(present, start), code.broadcast(I64(0), present.word))
+        distances = code.resize(code.select(absent, code.broadcast(I64(vectors.FAR), I32), code.load(sums)), I64)
+        found = code.or_(code.shl(distances, code.broadcast(I64(32), I64)), code.places(start, I64))
+        code.store(code.intrinsic("smin", code.load(least), found), least)
+    best = code.intrinsic("vector.reduce.smin", code.load(least))
+    return code.lshr(best, I64(32)), code.and_(best, I64(vectors.FAR))
+
+
 @implements(vectors.subtract_prediction)
 def _subtract_prediction(
     code: Emitter, errors: Array, weights: Array, latents: Array, first: Any, end: Any, shift: Any, bits: Any
@@ -186,7 +229,9 @@ def _clamped(code: Emitter, vector: Any, bits: Any) -> Any:
 
 
 @contextmanager
-def _saturating(code: Emitter, row: Array, word: Any, bits: Any, saturations: Any) -> Iterator[tuple[Any, Any]]:
+def _saturating(
+    code: Emitter, row: Array, word: Any, bits: Any, saturations: Any, first: Any = None
+) -> Iterator[tuple[Any, Any]]:
     """A loop over `row`. Gives each vector's place, and a function that saturates its new words and writes them."""
     zeros = code.broadcast(I64(0), word)
     counts = code.variable(zeros)
@@ -195,7 +240,7 @@ def _saturating(code: Emitter, row: Array, word: Any, bits: Any, saturations: An
         code.write(row, start, clamped := _clamped(code, exact, bits))
         code.accumulate(counts, code.zext(code.icmp_signed("!=", clamped, exact), zeros.type))
 
-    with code.vectors_of(row) as start:
+    with code.vectors_of(row, first) as start:
         yield start, write
     any_count = code.intrinsic("vector.reduce.or", code.load(counts))
     with code.if_then(code.icmp_signed("!=", any_count, word(0)), likely=False):

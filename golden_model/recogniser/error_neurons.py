@@ -1,6 +1,6 @@
 """The forward pass of a recogniser: stages of latents, each explaining part of the error that the one before left.
 
-z_s = encoder_s e_s,  or e_s[s] if the encoder is fixed
+z_s = encoder_s e_s
 e_(s+1) = e_s - decoder_s z_s
 """
 
@@ -31,9 +31,6 @@ def infer(machine: Machine, expert: int, stage: int) -> int:
     """Set the stage's latents from the expert's errors. Returns how many saturated."""
     rule, errors, latents = machine.rule, machine.signals.errors[expert], machine.signals.latents[expert]
     (first, end), saturations = units_of(rule, stage), 0
-    if not rule.encoder_learns:
-        latents[first] = errors[first]
-        return 0
     for unit in range(first, end):
         exact = round_nearest(dot(machine.state.encoder[expert, unit], errors), rule.weight_fraction)
         latents[unit] = value = saturate(exact, rule.latent_bits)

@@ -27,8 +27,7 @@ def reset_recogniser(machine: Machine, expert: int, row: Words) -> None:
     state, patterns = machine.state, machine.patterns
     update_mean(machine, expert, row, 0, 0)
     for unit in range(machine.rule.latents):
-        if machine.rule.encoder_learns:
-            copy(state.encoder[expert, unit], patterns.encoder[unit])
+        copy(state.encoder[expert, unit], patterns.encoder[unit])
         copy(state.decoder[expert, unit], patterns.decoder[unit])
         state.power[expert, unit] = state.precision[expert, unit] = 0
 
@@ -63,9 +62,7 @@ def update_weights(machine: Machine, expert: int, unit: int, step: int, dither: 
     rule, state, errors = machine.rule, machine.state, machine.signals.errors[expert]
     shift, bits = rule.update_shift, rule.weight_bits
     saturations = outer_product_update(state.decoder[expert, unit], step, errors, shift, dither, bits)
-    if rule.encoder_learns:
-        saturations += outer_product_update(state.encoder[expert, unit], step, errors, shift, dither, bits)
-    return saturations
+    return saturations + outer_product_update(state.encoder[expert, unit], step, errors, shift, dither, bits)
 
 
 @kernel

@@ -13,7 +13,7 @@ import tomli_w
 
 from prizma.errors import ConfigError, either, unknown
 from prizma.fixed_point.formats import Rounding
-from prizma.spec.presets import preset_values
+from prizma.spec.presets import MOST_UPDATE_BITS, preset_values
 from prizma.system.kinds import Kind
 from prizma.system.outputs import write
 
@@ -26,6 +26,8 @@ MECHANISMS = (
 )
 HARDWARE = "lanes", "head_lanes", "physical_stages"  # These trade area for cycles, and change no result.
 MAX_MODULES = 8
+MAX_LATTICE = 256  # features
+_MOST_LEARNED_LATENTS = 64
 _MOST_RADIAL_FEATURES = 8  # in a module: bumps cannot cover a space of more dimensions
 _LEAST_OUTLIER = 0.5  # a tighter limit makes every row look like every expert's own
 _FEATURES = "features ({features})"
@@ -46,9 +48,10 @@ class Config:
     features: int = _number(1, 4096)
     classes: int = _number(2, 256)
     experts: int = _number(1, 1024)
-    latents: int = _number(1, 64)
+    latents: int = _number(1, MAX_LATTICE)
     stage_latents: int = _number(1, 64, 1)
     encoder: str = _choice("learned", "fixed")
+    centres: int = _number(0, 256, 0)
     hidden: int = _number(0, 256, 0)
     granularity: str = _choice("class", "domain")
     scaling: str = _choice("per-feature", "linear", "image")
@@ -93,6 +96,8 @@ class Config:
     def __post_init__(self) -> None:
         for spec in fields(self):
             object.__setattr__(self, spec.name, _checked(spec.name, getattr(self, spec.name), spec.type, spec.metadata))
+        for name, value in self._implied().items():
+            object.__setattr__(self, name, value)
         for holds, complaint in self._constraints():
             if not holds:
                 raise ConfigError(complaint.format(**asdict(self)))
@@ -122,22 +127,31 @@ class Config:
         """Whether the core builds fewer stages than the recogniser has."""
         return 0 < self.physical_stages * self.stage_latents < self.latents
 
+    def _implied(self) -> dict[str, Any]:
+        """Fields that give way to others, so that changing one field of a preset needs no change to these."""
+        implied: dict[str, Any] = {}
+        if self.encoder == "fixed":
+            whole = self.latents >= self.width
+            implied |= {"latents": self.width, "stage_latents": 1} if whole else {"encoder": "learned"}
+        if self.granularity == "domain" or self.settle_steps:
+            implied["centres"] = 0
+        elif self.centres:
+            implied["update_delay"] = 0
+        return implied
+
     def _constraints(self) -> list[tuple[bool, str]]:
         by_class, width = self.granularity == "class", "lift_units ({lift_units})" if self.lift_units else _FEATURES
         outputs = self.hidden * self.classes * (2 if self.feedback == "learned" else 1)
-        weights = self.experts * (self.width * (2 * self.latents + 1 + self.hidden) + outputs)
+        recogniser = 2 * self.latents if self.encoder == "learned" else self.latents
+        weights = self.experts * (self.width * (recogniser + 1 + self.centres + self.hidden) + outputs)
         return [
             *self._constraints_on_mechanisms(),
             (self.latents <= self.width, f"latents ({{latents}}) cannot exceed {width}"),
             (self.stage_latents <= self.latents, "stage_latents ({stage_latents}) cannot exceed latents ({latents})"),
             (
-                self.encoder == "learned" or (self.stage_latents == 1 and self.weight_bits >= self.weight_fraction + 2),
-                "encoder 'fixed' needs stage_latents = 1, and weight_bits ({weight_bits}) at least 2 more than "
-                "weight_fraction ({weight_fraction})",
-            ),
-            (
-                self.encoder == "learned" or not self.folded,
-                "encoder 'fixed' cannot be folded: physical_stages ({physical_stages}) must be 0",
+                self.encoder == "fixed" or self.latents <= _MOST_LEARNED_LATENTS,
+                f"latents ({{latents}}) cannot exceed {_MOST_LEARNED_LATENTS}, unless there is one for each of the "
+                f"{width} and the encoder is 'fixed'",
             ),
             (self.lanes <= self.width, f"lanes ({{lanes}}) cannot exceed {width}"),
             (self.head_lanes <= max(1, self.hidden), "head_lanes ({head_lanes}) cannot exceed hidden ({hidden})"),
@@ -162,6 +176,11 @@ class Config:
                 "step_bits ({step_bits}) + input_fraction ({input_fraction}) - 2",
             ),
             (
+                self.weight_fraction + self.input_bits - self.input_fraction <= MOST_UPDATE_BITS,
+                f"weight_fraction ({{weight_fraction}}) + input_bits ({{input_bits}}) - input_fraction "
+                f"({{input_fraction}}) cannot exceed {MOST_UPDATE_BITS}",
+            ),
+            (
                 self.noise_shift <= 2 * self.input_fraction,
                 "noise_shift ({noise_shift}) cannot exceed twice input_fraction ({input_fraction})",
             ),
@@ -176,7 +195,7 @@ class Config:
             (
                 weights <= MAX_WEIGHTS,
                 f"{weights:,} weights are past the limit of {MAX_WEIGHTS:,}: "
-                f"lower {either(self.above_least('experts', 'latents', 'hidden'))}",
+                f"lower {either(self.above_least('experts', 'latents', 'centres', 'hidden'))}",
             ),
         ]
 

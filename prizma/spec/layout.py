@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from functools import lru_cache
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from prizma.fixed_point.formats import ceil_div, ceil_log2
 from prizma.spec.config import Config
 from prizma.spec.rule import derive
-from prizma.spec.state import SET_BY_HOST, regions
+from prizma.spec.state import SET_BY_HOST, regions, square_lattice
 
 Places = NDArray[np.int64]  # indices into a flattened region
 PADDING = -1  # the place of a lane that holds nothing
@@ -54,10 +55,18 @@ def _stores(config: Config) -> dict[str, dict[str, Places]]:
         own = by_lap(config, stage, elements(region), PADDING)
         return {region: tiled(own.reshape(-1, *own.shape[2:]), own.shape[2], lanes)}
 
+    def lattice(stage: int) -> dict[str, Places]:
+        """The same for a lattice, less the tiles that lie wholly left of the diagonal."""
+        own = by_lap(config, stage, square_lattice(config, elements("lattice"), PADDING), PADDING)
+        tiles = _in_lanes(own[:, :, 0], 2, lanes)
+        kept = [tiles[:, lap, first:] for lap, first in enumerate(_first_chunks(config))]
+        return {"lattice": np.concatenate(kept, axis=1).reshape(-1, lanes)}
+
     stores = {
         "gains": table("gain"),
         "offsets": table("offset", "curved"),
         "means": {"mean": _in_lanes(elements("mean"), 1, lanes).reshape(-1, lanes)},
+        "varied": {"varied": _in_lanes(elements("varied"), 0, lanes)},
     }
     for stage in range(physical_stages(config)):
         stores |= {
@@ -65,7 +74,13 @@ def _stores(config: Config) -> dict[str, dict[str, Places]]:
             f"precisions_{stage}": latent_words("precision", stage),
             f"encoder_{stage}": weights("encoder", stage),
             f"decoder_{stage}": weights("decoder", stage),
+            f"lattice_{stage}": lattice(stage) if rule.lattice else {},
         }
+    for way in range(ways := centre_ways(config)):
+        # A row of the tallies is expert * batches + batch, and one of the centres is that * chunks + chunk.
+        own = elements("centre")[:, :, way::ways].swapaxes(1, 2)
+        stores[f"centres_{way}"] = {"centre": _in_lanes(own, 2, lanes).reshape(-1, lanes)}
+        stores[f"tallies_{way}"] = {name: elements(name)[:, way::ways].ravel() for name in ("wins", "strikes")}
     stores |= {
         "experts": table("role", "age", "level", "spread"),
         "groups": table("cusum", "balance", "settled", "last_winner"),
@@ -140,9 +155,21 @@ class Tiling(NamedTuple):
     offsets: tuple[int, ...]
 
 
+def _first_chunks(config: Config) -> list[int]:
+    """For each lap, the first chunk for which it has weights."""
+    step = physical_stages(config) * derive(config).lattice
+    return [lap * step // config.lanes for lap in range(laps(config))]
+
+
 def tiling(config: Config) -> Tiling:
-    chunks = ceil_div(config.width, config.lanes)
-    return Tiling(laps(config) * chunks, tuple(lap * chunks for lap in range(laps(config))))
+    chunks, firsts = ceil_div(config.width, config.lanes), _first_chunks(config)
+    ends = list(accumulate(chunks - first for first in firsts))
+    return Tiling(ends[-1], tuple(end - chunks for end in ends))
+
+
+def centre_ways(config: Config) -> int:
+    """How many centres the core searches at once: about one for each physical stage, which keeps the two in step."""
+    return math.gcd(config.centres, 1 << physical_stages(config).bit_length() - 1) if config.centres else 0
 
 
 def latent_units(config: Config, latents: int) -> int:

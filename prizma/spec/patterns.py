@@ -24,16 +24,19 @@ from prizma.spec.rule import (
 )
 
 _BUMP_HEIGHT = 4  # few units are active at once, so this gives a row about the energy of standardised features
+# Few centres and a covariance from few rows make a new class look further from its own rows than it is.
+_YOUTH_CREDIT, _YOUNGEST, _YOUTH_ROWS = 12 * OCTAVE, 4, 32
 _CENTRE_RANGE = CENTRE.highest + 0.5
 
 
 class Patterns(NamedTuple):
     encoder: NDArray[np.int32]  # latents x features
-    decoder: NDArray[np.int32]  # latents x features, drawn apart from a learned encoder
+    decoder: NDArray[np.int32]  # latents x features, drawn apart from the encoder
     hidden: NDArray[np.int32]  # hidden x (features + 1)
     output: NDArray[np.int32]  # classes x hidden, in line with the feedback
     feedback: NDArray[np.int32]  # classes x hidden, +1 or -1 for good
     log_det: NDArray[np.int32]  # what each precision adds to the energy: its share of the log determinant
+    youth: NDArray[np.int32]  # what an expert's bid is let off at each age, for having seen so few rows
     input_modules: NDArray[np.int32]  # the module that each feature belongs to
     modules: NDArray[np.int32]  # the same, after any lift
     lift: NDArray[np.int32]  # units x features: signs or centres, and 0 outside the unit's module
@@ -91,10 +94,9 @@ def patterns(config: Config) -> Patterns:
     unit = 1 / math.sqrt(config.width)
     recogniser = max(1, Format(config.weight_bits, config.weight_fraction).word(unit / 4))
     hidden = max(1, Format(config.head_bits, config.head_bits - 2).word(unit / 2))
+    latents = 0 if rule.lattice else config.latents
     feedback = random_signs(4, config.classes, config.hidden)
-    encoder, decoder = (recogniser * random_signs(seed, config.latents, config.width) for seed in (1, 2))
-    if not rule.encoder_learns:
-        encoder = decoder = np.eye(config.latents, config.width, dtype=np.int32) << config.weight_fraction
+    encoder, decoder = (recogniser * random_signs(seed, latents, config.width) for seed in (1, 2))
     cooling = 0.5 if config.langevin_schedule == "annealed" else 1.0
     return Patterns(
         encoder=encoder,
@@ -103,6 +105,7 @@ def patterns(config: Config) -> Patterns:
         output=Format(config.head_bits, rule.logit_shift).word(1 / 2) * feedback,
         feedback=feedback,
         log_det=_whole(np.arange(MAX_PRECISION + 1) * OCTAVE / config.width),
+        youth=_YOUTH_CREDIT // np.arange(_YOUTH_ROWS * bool(config.centres), dtype=np.int32).clip(_YOUNGEST),
         input_modules=_slices(config.features, config.modules),
         modules=_slices(config.width, config.modules),
         lift=_lift(config),

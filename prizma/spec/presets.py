@@ -8,6 +8,8 @@ from typing import Any
 from prizma.errors import ConfigError, unknown
 from prizma.fixed_point.formats import ceil_div
 
+MOST_UPDATE_BITS = 28  # the fraction of a weight and the range of an input together, which the model adds in 32 bits
+
 
 @dataclass(frozen=True)
 class Preset:
@@ -15,11 +17,10 @@ class Preset:
 
     values: dict[str, Any] = field(default_factory=dict)
     experts_per_class: tuple[int, int] | None = None  # least and most, while sharing out `experts`
-    lattice_features: int = 0  # up to this many, each feature gets a latent and the encoder is fixed
+    lattice: dict[str, Any] = field(default_factory=dict)  # other values, for up to _MOST_LATTICE_FEATURES
 
 
 _IMAGE = {"features": 784, "classes": 10, "scaling": "image", "input_bits": 10, "input_fraction": 7, "noise_shift": 8}
-_IMAGE |= {"update_delay": 3}
 
 _PAPER = {
     "features": 24,
@@ -46,6 +47,7 @@ _PAPER = {
     "lanes": 5,
     "head_lanes": 8,
 }
+_MOST_LATTICE_FEATURES = 128  # Its weights grow as the square of this.
 _FEW_FEATURES = 3  # up to this many, a preset's lift is radial
 _RADIAL_UNITS = 96
 
@@ -57,18 +59,25 @@ PRESETS = {
             "experts": 30,
             "latents": 12,
             "stage_latents": 2,
-            "input_bits": 12,
-            "input_fraction": 7,
+            "input_bits": 16,
+            "input_fraction": 6,
             "weight_bits": 14,
             "weight_fraction": 12,
-            "step_bits": 14,
-            "update_delay": 3,
-            "noise_shift": 10,
+            "step_bits": 16,
+            "noise_shift": 9,
             "alarm_threshold": 5,
-            "lanes": 5,
+            "lanes": 8,
         },
         (2, 6),
-        24,
+        {
+            "encoder": "fixed",
+            "centres": 32,
+            "memory_shift": 9,
+            "mastery_rows": 0,
+            "alarm_threshold": 16,
+            "alarm_slack": 0.5,
+            "physical_stages": 4,
+        },
     ),
     "paper": Preset(_PAPER),
     "workspace": Preset(
@@ -121,7 +130,6 @@ PRESETS = {
             "weight_bits": 11,
             "weight_fraction": 10,
             "step_bits": 14,
-            "update_delay": 1,
             "noise_shift": 6,
             "memory_shift": 8,
         },
@@ -146,19 +154,26 @@ def preset_values(name: str, overrides: dict[str, Any]) -> dict[str, Any]:
     width = values.get("lift_units") or values["features"]
     if "hidden" not in overrides and values.get("hidden"):
         values["hidden"] = max(values["hidden"], values["head_lanes"])
-    if preset.experts_per_class and "experts" not in overrides:
+    if preset.lattice and _suits_lattice(values, overrides, width):
+        values |= {"experts": values["classes"]} | preset.lattice | overrides
+    elif preset.experts_per_class and "experts" not in overrides:
         least, most = preset.experts_per_class
         values["experts"] = values["classes"] * max(least, min(most, values["experts"] // values["classes"]))
-    lattice = width <= preset.lattice_features and not values.get("settle_steps")
-    if lattice and not overrides.keys() & {"encoder", "latents", "stage_latents"}:
-        values |= {"encoder": "fixed", "latents": width}
+    if values.get("encoder") == "fixed" and width <= _MOST_LATTICE_FEATURES:
+        values["latents"] = overrides.get("latents", width)
     else:
         # With nearly as many latents as features, a learned encoder tends to the identity, which recognises anything.
         limit("latents", width * 3 // 4)
-    limit("stage_latents", 1 if values.get("encoder") == "fixed" else values["latents"])
+    limit("stage_latents", values["latents"])
     limit("lanes", width)
     limit("head_lanes", values.get("hidden", 0))
     return values
+
+
+def _suits_lattice(values: dict[str, Any], overrides: dict[str, Any], width: int) -> bool:
+    """A config that spells out its recogniser keeps that one."""
+    plain = values.get("granularity") != "domain" and not values.get("settle_steps")
+    return plain and width <= _MOST_LATTICE_FEATURES and not overrides.keys() & {"encoder", "latents", "stage_latents"}
 
 
 def _fit_mechanisms(values: dict[str, Any], overrides: dict[str, Any]) -> None:
@@ -193,8 +208,11 @@ def _fit_word_lengths(values: dict[str, Any], preset: Preset, overrides: dict[st
 
     at_least("weight_fraction", values["weight_bits"] - 4)
     keep_range("weight", 24)
-    at_least("weight_bits", (values["weight_fraction"] + 2) * (values.get("encoder") == "fixed"))
-    at_least("input_fraction", max(values["input_bits"] - 6, ceil_div(values["noise_shift"], 2)))
+    most_range = max(6, preset.values["input_bits"] - preset.values["input_fraction"])
+    most_range = min(most_range, MOST_UPDATE_BITS - values["weight_fraction"])
+    at_least("input_fraction", max(values["input_bits"] - most_range, ceil_div(values["noise_shift"], 2)))
     at_least("step_bits", values["weight_fraction"] + 2 - values["input_fraction"])
     at_least("input_fraction", values["weight_fraction"] + 2 - values["step_bits"])
     keep_range("input", 16)
+    if "input_bits" not in overrides:
+        values["input_bits"] = min(values["input_bits"], values["input_fraction"] + most_range)

@@ -8,8 +8,8 @@ from functools import cache
 from typing import NamedTuple
 
 from prizma.fixed_point.formats import Format, Rounding, ceil_div, ceil_log2
-from prizma.fixed_point.tables import COARSE_LOG_FRACTION, LOG_FRACTION, TANH_INPUT, TANH_OUTPUT
-from prizma.spec.config import Config
+from prizma.fixed_point.tables import COARSE_LOG_FRACTION, LOG_FRACTION, POWER_TABLE_FRACTION, TANH_INPUT, TANH_OUTPUT
+from prizma.spec.config import LEAST_MEMORY_SHIFT, Config
 
 # Part of the config hash, so that a driver refuses a core built for another rule. Raise it with any change to a result.
 RULE_VERSION = 2
@@ -32,6 +32,22 @@ POWER_BITS = 32  # at most
 STEP_HEADROOM = 1  # steps lie within +-2**STEP_HEADROOM
 POWER_PER_ROW = 0.5  # the leak leaves about this share of each row's square in a power
 
+# Lattice. Its precisions are in eighths of an octave, and count from a variance of LEAST_VARIANCE_BITS.
+MAX_FINE_PRECISION = 255
+LEAST_VARIANCE_BITS = 3  # log2, of a variance in squared input words
+CHI2_FRACTION = POWER_TABLE_FRACTION + LEAST_VARIANCE_BITS  # of z^2 / variance
+CHI2_FLOOR_BITS = 3  # log2 of what each feature adds to the sum of those, so that a perfect fit has a finite energy
+PRIOR_ROWS = 16  # how many rows a recruit's first variance is worth
+LATTICE_POWER_FRACTION = 10  # at most
+_LOG_DET_BITS = 8  # so that its scale fits a 16-bit multiplier
+LEAST_OLDEST_AGE = (2 << LEAST_MEMORY_SHIFT) - 1
+
+# Centres
+MAX_WINS = 32  # so a centre follows about that many of its latest rows
+MAX_STRIKES = 4
+_FLOOR_SHIFT, _SPLIT_SHIFT = 6, 3  # from a standard deviation in each feature to `distance_floor`, `split_distance`
+COIN_BIT = 16  # of a draw: the first above the dither
+
 # Gate. Energies, levels and surprises are in octaves (log2), with LOG_FRACTION fraction bits.
 OCTAVE = 1 << LOG_FRACTION
 LEVEL_SHIFT = 8  # levels and spreads average over at most 2**LEVEL_SHIFT rows, and keep that many more bits
@@ -40,6 +56,8 @@ SURPRISE_SHIFT = 2  # a bid is the energy plus the size of the surprise shifted 
 SURPRISE_CLIP = 2 * OCTAVE
 NOVELTY_SPREADS = 3
 PATIENCE_SHIFT = 2  # evidence against a mastered expert counts this much less, where no probation undoes a false alarm
+STRAY_SURPRISE = 16 * OCTAVE
+STRAY_AGE = 4  # before this, a level says too little to call a row stray
 MAX_ABSENCE = 64
 ABSENCE_REFUND = 4
 ABSENCE_SHIFT = 1  # so a long absence costs half an octave
@@ -112,11 +130,13 @@ class Rule(NamedTuple):
     latents: int
     stage_latents: int
     stages: int
-    encoder_learns: int
+    lattice: int  # whether the encoder is fixed
+    centres: int
     hidden: int
     slots: int  # in the rings of pending updates
 
     input_bits: int
+    wide_range: int
     curves: int  # whether the input scaling has its square root
     root_shift: int
     mean_bits: int
@@ -126,15 +146,26 @@ class Rule(NamedTuple):
     weight_bits: int
     weight_fraction: int
     energy_floor: int
+    log_det_scale: int  # with the shift, from the sum of a lattice's precisions to its log-determinant
+    log_det_shift: int
+    distance_floor: int
+    split_distance: int  # a row that is this near a centre starts no other
+    no_distance: int  # greater than any distance. It stands for that of an expert with no centre
 
     oldest_age: int  # beyond which a recogniser's rates fall no further
     power_bits: int
     power_shift: int  # from a latent's square to its power
     peak_exponent: int  # from twice the bit length of the largest error to a bound on the step's divisor
     least_exponent: int
+    step_bits: int
     step_scale: int
     update_shift: int
     precision_offset: int
+    least_precision: int
+    max_precision: int
+    first_power: int  # these three are a recruit's
+    first_precision: int
+    first_level: int
     random_mask: int
     fixed_dither: int
 
@@ -176,20 +207,66 @@ def _lift_shift(config: Config) -> int:
     return ceil_div(config.features, config.modules).bit_length() // 2
 
 
+def _learned_constants(config: Config) -> dict[str, int]:
+    """The fields of `Rule` in which a learned encoder and a lattice differ."""
+    fraction, feature_bits = config.input_fraction, ceil_log2(config.width)
+    # A learned latent sums over the features, so it grows as their square root.
+    latent_bits = min(config.input_bits + (feature_bits + 1) // 2, fraction + 10)
+    power_shift = max(0, 2 * fraction - POWER_FRACTION)
+    precision_offset = math.log2(POWER_PER_ROW / config.width) - power_shift - 0.5
+    return {
+        "mean_bits": max(config.weight_bits, config.input_bits),
+        "latent_bits": latent_bits,
+        "energy_floor": config.width << (2 * fraction - config.noise_shift),
+        "power_bits": min(POWER_BITS, 2 * latent_bits - power_shift + config.memory_shift),
+        "power_shift": power_shift,
+        "precision_offset": round(precision_offset * 2**COARSE_LOG_FRACTION),
+        "max_precision": MAX_PRECISION,
+        **dict.fromkeys(("least_precision", "first_power", "first_precision"), 0),
+    }
+
+
+def _lattice_constants(config: Config) -> dict[str, int]:
+    fraction, latent_bits, eighths = config.input_fraction, config.input_bits + 1, 1 << COARSE_LOG_FRACTION
+    power_shift = max(0, 2 * fraction - LATTICE_POWER_FRACTION)
+    least_precision = max(0, 2 * fraction - config.noise_shift - LEAST_VARIANCE_BITS) * eighths
+    # More features need more rows to pin their covariance down, so they start from a broader sphere.
+    first_variance = (1 / 64 + (config.width / 128) ** 2) * 4**fraction
+    return {
+        "mean_bits": max(config.weight_bits, config.input_bits + 2),
+        "latent_bits": latent_bits,
+        "energy_floor": config.width << CHI2_FLOOR_BITS,
+        "power_bits": min(POWER_BITS, 2 * latent_bits - power_shift + config.memory_shift),
+        "power_shift": power_shift,
+        "precision_offset": (power_shift - LEAST_VARIANCE_BITS) * eighths,
+        "max_precision": MAX_FINE_PRECISION,
+        "least_precision": least_precision,
+        "first_power": int(first_variance * PRIOR_ROWS) >> power_shift,
+        "first_precision": max(least_precision, int((math.log2(first_variance) - LEAST_VARIANCE_BITS) * eighths)),
+    }
+
+
+def _first_level(config: Config, first_precision: int) -> int:
+    """A guess at a recruit's energy, so that a class can be recalled from one row. A head needs many anyway."""
+    unit = config.width * 2.0**config.input_fraction
+    if config.encoder == "fixed":
+        octaves = math.log2(config.width) + CHI2_FRACTION + first_precision / 2**COARSE_LOG_FRACTION
+    else:
+        octaves = math.log2(unit) + config.input_fraction - 1
+    return 0 if config.hidden else round((octaves + math.log2(unit / 2) * bool(config.centres)) * OCTAVE)
+
+
 @cache
 def derive(config: Config) -> Rule:
     fraction, feature_bits = config.input_fraction, ceil_log2(config.width)
     groups = config.classes if config.granularity == "class" else 1
-    encoder_learns = config.encoder == "learned"
-    mean_bits = max(config.weight_bits, config.input_bits)
-    # A learned latent sums over the features, so it grows as their square root. A fixed one is a single error.
-    latent_bits = min(config.input_bits + ((feature_bits + 1) // 2 if encoder_learns else 1), fraction + 10)
-    power_shift = max(0, 2 * fraction - POWER_FRACTION)
+    lattice = config.encoder == "fixed"
+    recogniser = _lattice_constants(config) if lattice else _learned_constants(config)
     step_fraction = config.step_bits - 1 - STEP_HEADROOM
     hidden_fraction, output_fraction = config.head_bits - 2, config.head_bits - 4
     head_step_fraction = ERROR_FRACTION + MAX_ANNEAL
-    precision_offset = math.log2(POWER_PER_ROW / config.width) - power_shift - 0.5
     return Rule(
+        **recogniser,
         inputs=config.features,
         features=config.width,
         classes=config.classes,
@@ -199,27 +276,30 @@ def derive(config: Config) -> Rule:
         latents=config.latents,
         stage_latents=config.stage_latents,
         stages=ceil_div(config.latents, config.stage_latents),
-        encoder_learns=int(encoder_learns),
+        lattice=int(lattice),
+        centres=config.centres,
         hidden=config.hidden,
         slots=config.update_delay + 1,
         input_bits=config.input_bits,
+        wide_range=int(config.has_wide_range),
         curves=int(config.scaling != "linear"),
         root_shift=fraction + 1,
-        mean_bits=mean_bits,
-        mean_shift=mean_bits - config.input_bits,
+        mean_shift=recogniser["mean_bits"] - config.input_bits,
         error_bits=config.input_bits + 1,
-        latent_bits=latent_bits,
         weight_bits=config.weight_bits,
         weight_fraction=config.weight_fraction,
-        energy_floor=config.width << (2 * fraction - config.noise_shift),
+        log_det_scale=round(2 ** (LOG_FRACTION - COARSE_LOG_FRACTION + _LOG_DET_BITS + feature_bits) / config.width),
+        log_det_shift=_LOG_DET_BITS + feature_bits,
+        distance_floor=max(1, config.width << fraction >> _FLOOR_SHIFT),
+        split_distance=config.width << fraction >> _SPLIT_SHIFT,
+        no_distance=(1 << config.input_bits + feature_bits + 1) - 1,
         oldest_age=(2 << config.memory_shift) - 1,
-        power_bits=min(POWER_BITS, 2 * latent_bits - power_shift + config.memory_shift),
-        power_shift=power_shift,
-        peak_exponent=feature_bits - 5 + ((ceil_log2(config.stage_latents) + 1) // 2 if encoder_learns else 1),
+        peak_exponent=feature_bits - 5 + (ceil_log2(config.stage_latents) + 1) // 2,
         least_exponent=2 * (fraction - STEP_HEADROOM),
+        step_bits=config.step_bits,
         step_scale=step_fraction + fraction,
         update_shift=step_fraction + fraction - config.weight_fraction,
-        precision_offset=round(precision_offset * 2**COARSE_LOG_FRACTION),
+        first_level=_first_level(config, recogniser["first_precision"]),
         random_mask=Rounding(config.rounding).random_mask,
         fixed_dither=Rounding(config.rounding).fixed_dither,
         young_rows=config.young_rows,

@@ -21,7 +21,8 @@ SURPRISE = Format(ENERGY.bits + 1, LOG_FRACTION)
 COUNTER = Format(32, signed=False)
 SET_BY_HOST = frozenset({*SETTINGS, "gain", "offset", "curved", "generator"})  # the rest is learned
 EXPERT_REGIONS = (
-    *("mean", "encoder", "decoder", "power", "precision", "role", "age", "level", "spread", "absence"),
+    *("mean", "encoder", "decoder", "lattice", "power", "precision", "centre", "wins", "strikes"),
+    *("role", "age", "level", "spread", "absence"),
     *("hidden", "output", "head_age", "conflict", "feedback"),
 )
 _HEAD_SETTINGS = "conflict_limit", "head_rate_shift"
@@ -48,8 +49,14 @@ class State(NamedTuple):
     mean: Words
     encoder: Words
     decoder: Words
+    lattice: Words  # in place of those two: each stage's weights for the features after its own, stage after stage
     power: Words  # leaky sum of each latent's square
     precision: Words
+    varied: Words  # for each feature of a lattice: some learned row has not been zero there
+    # Centres
+    centre: Words  # expert x feature x centre
+    wins: Words  # 0 for a centre that is free
+    strikes: Words
     # Gate, for each expert
     role: Words
     age: Words  # rows that its recogniser has learned
@@ -107,7 +114,7 @@ def regions(config: Config) -> dict[str, Region]:
     rule = derive(config)
     features, experts, latents, hidden, slots = rule.features, rule.experts, rule.latents, rule.hidden, rule.slots
     heads, head_slots = (experts, slots) if hidden else (0, 0)
-    count = Format.counting_to
+    count, learned = Format.counting_to, latents * (not rule.lattice)
     row, weight = Format(rule.input_bits, config.input_fraction), Format(rule.weight_bits, rule.weight_fraction)
     expert, label, age = count(experts - 1), count(rule.classes - 1), count(constants.MAX_AGE)
     output, reward = Format(rule.head_bits, rule.logit_shift), constants.REWARD
@@ -121,10 +128,15 @@ def regions(config: Config) -> dict[str, Region]:
         "offset": Region((rule.inputs,), Format(2 * constants.RAW_BITS - constants.GAIN_FRACTION, row.fraction)),
         "curved": Region((rule.inputs * rule.curves,), count(1)),
         "mean": Region((experts, features), Format(rule.mean_bits, row.fraction + rule.mean_shift)),
-        "encoder": Region((experts, latents * rule.encoder_learns, features), weight),
-        "decoder": Region((experts, latents, features), weight),
+        "encoder": Region((experts, learned, features), weight),
+        "decoder": Region((experts, learned, features), weight),
+        "lattice": Region((experts, features * (features - 1) // 2 * rule.lattice), weight),
         "power": Region((experts, latents), Format(rule.power_bits, 2 * row.fraction - rule.power_shift, False)),
-        "precision": Region((experts, latents), count(constants.MAX_PRECISION)),
+        "precision": Region((experts, latents), count(rule.max_precision)),
+        "varied": Region((features * rule.lattice,), count(1)),
+        "centre": Region((experts, features, rule.centres), row),
+        "wins": Region((experts, rule.centres), count(constants.MAX_WINS)),
+        "strikes": Region((experts, rule.centres), count(constants.MAX_STRIKES)),
         "role": Region((experts,), count(max(Role))),
         "age": Region((experts,), age),
         "level": Region((experts,), count(ENERGY.highest << constants.LEVEL_SHIFT)),
@@ -161,6 +173,14 @@ def regions(config: Config) -> dict[str, Region]:
         "modulator": Region((config.update_delay * rule.traces,), Format(reward.bits + 1, reward.fraction)),
         "feedback": Region((heads * rule.feedback_learns, rule.classes, hidden), output),
     }
+
+
+def square_lattice(config: Config, triangles: Words, padding: int) -> Words:
+    """The region `lattice` as expert x stage x feature, with `padding` up to the diagonal."""
+    stages = config.width * derive(config).lattice
+    squares = np.full((config.experts, stages, config.width), padding, triangles.dtype)
+    squares[:, *np.triu_indices(stages, 1)] = triangles
+    return squares
 
 
 def state_bits(config: Config) -> int:

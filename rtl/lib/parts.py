@@ -48,8 +48,8 @@ class Parts:
         large, room = self.primitives.single_port_ram, self.primitives.single_port_depth
         return SinglePortRam(depth, large if large and depth <= room else self.ram([8], depth, 1))
 
-    def multiplier(self, left_bits: int, right_bits: int) -> Multiplier:
-        self.multipliers.append(Multiplier(self.primitives, left_bits, right_bits))
+    def multiplier(self, left_bits: int, right_bits: int, *, in_logic: bool = False) -> Multiplier:
+        self.multipliers.append(Multiplier(self.primitives, left_bits, right_bits, in_logic))
         return self.multipliers[-1]
 
     @property
@@ -64,7 +64,8 @@ class Parts:
         """Where the part is a few blocks short, build the narrowest multipliers from logic."""
         offered = self.primitives.multiplier_blocks
         short = self.multiplier_blocks - offered
-        narrowest = sorted(self.multipliers, key=lambda each: each.left_bits * each.right_bits)[: max(0, short)]
+        in_blocks = (each for each in self.multipliers if not each.in_logic)
+        narrowest = sorted(in_blocks, key=lambda each: each.left_bits * each.right_bits)[: max(0, short)]
         if self.multiplier_blocks <= most_multipliers(self.primitives) and all(
             each.left_bits * each.right_bits <= _WIDEST_IN_LOGIC for each in narrowest
         ):

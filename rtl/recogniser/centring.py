@@ -6,7 +6,7 @@ mean += (x - mean) / age
 
 from __future__ import annotations
 
-from amaranth import Cat, Module
+from amaranth import Cat, Module, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -20,8 +20,8 @@ from prizma.rtl.state.store import BLOCK_READ_LATENCY
 from prizma.spec.config import Config
 from prizma.spec.rule import derive
 
-_UPDATE_LATENCY = 3  # a cycle each for the distance, the step and the new mean
-_WRITE_TIME = LAG + _UPDATE_LATENCY  # from a chunk's cycle in its token
+MOVE_LATENCY = 3  # a cycle each for the distance, the step and the new mean
+_WRITE_TIME = LAG + MOVE_LATENCY  # from a chunk's cycle in its token
 
 
 class Centring(wiring.Component):
@@ -52,15 +52,23 @@ class Centring(wiring.Component):
             means.write_address.eq(count_from(m, len(base), written)),
         ]
 
-        # To divide by the age, shift left by `boost` and then right by `most`. The dither then needs no shifter.
         most, updating = rule.oldest_age.bit_length() - 1, delay(m, sweep.first & ~sink.token.bid, LAG)
         boost = register(m, most - sink.update.age_shift, range(most + 1), enable=updating)
         addend = register(m, scale_dither(sink.update.dither, most), enable=updating)
         for lane, mean in enumerate(means.read_data.mean):
             value = sink.errors[lane][: rule.input_bits].as_signed()
             m.d.comb += self.source.errors[lane].eq(register(m, value - mean.shift_right(rule.mean_shift)))
-            distance = register(m, value.shift_left(rule.mean_shift) - mean)
-            step = register(m, distance << boost, rule.mean_bits + most)
-            moved = Cat(addend, delay(m, mean, _UPDATE_LATENCY - 1)) + step
-            m.d.comb += means.write_data.mean[lane].eq(register(m, moved[most:]))
+            moved = move_towards(m, mean, value.shift_left(rule.mean_shift), boost, addend)
+            m.d.comb += means.write_data.mean[lane].eq(moved)
         return m
+
+
+def move_towards(m: Module, mean: Value, value: Value, boost: Value, addend: Value) -> Value:
+    """mean + (value - mean) / 2^shift, MOVE_LATENCY cycles later, for a shift of len(addend) - `boost`.
+
+    It shifts left by `boost`, which comes a cycle late, and then right by a constant. So the dither needs no shifter.
+    """
+    distance, most = register(m, value - mean), len(addend)
+    step = register(m, distance << boost, len(mean) + most)
+    moved = Cat(addend, delay(m, mean, MOVE_LATENCY - 1)) + step
+    return register(m, moved[most : most + len(mean)])

@@ -4,13 +4,14 @@ energy = log2(floor + |e_last|^2 + sum z^2 / 2^precision) + log-determinant
 log-determinant = sum precision / features
 
 Each stage has a `LatentShare`, which adds its own latents to the two sums. `Energy` ends the chain.
+A lattice leaves no errors and its stages keep the sums themselves, so `LatticeEnergy` has less to do.
 """
 
 from __future__ import annotations
 
 from typing import Protocol
 
-from amaranth import Module, Mux, Signal, Value
+from amaranth import Const, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -20,7 +21,7 @@ from prizma.rtl.lib.counters import Sweep
 from prizma.rtl.lib.memory import look_up
 from prizma.rtl.lib.multiplier import MULTIPLY_LATENCY
 from prizma.rtl.lib.parts import Parts
-from prizma.rtl.lib.pipeline import delay, delay_strobe, register
+from prizma.rtl.lib.pipeline import delay, delay_burst, delay_strobe, register
 from prizma.rtl.lib.shapes import Port, record, shape_of
 from prizma.rtl.lib.sums import accumulate, adder_tree
 from prizma.rtl.lib.synapses import LAG
@@ -95,11 +96,11 @@ class LatentShare(wiring.Component):
 class Measurement(Port, Protocol):
     soon: Signal  # the cycle before each expert's, in order of expert
     energy: Signal  # holds until the next
-    log_det: Signal  # the part of the energy that is the log-determinant. It holds likewise
+    log_det: Signal  # the part of the energy that is not from its squares. It holds likewise
 
 
 def measurement_signature(config: Config) -> wiring.Signature:
-    log_det = share_layout(config)["log_det"].shape
+    log_det = shape_of(ENERGY) if config.centres or derive(config).lattice else share_layout(config)["log_det"].shape
     return wiring.Signature({"soon": Out(1), "energy": Out(shape_of(ENERGY)), "log_det": Out(log_det)})
 
 
@@ -142,6 +143,39 @@ class Energy(wiring.Component):
         m.d.comb += [
             self.source.soon.eq(soon),
             self.source.energy.eq(register(m, self._log2(m, total, chunks) + log_det, enable=soon)),
+            self.source.log_det.eq(register(m, log_det, enable=soon)),
+        ]
+        return m
+
+
+class LatticeEnergy(wiring.Component):
+    sink: Link  # in: from the last stage. Only bid tokens count
+    share: Share  # in, during `window`
+    source: Measurement  # out, `latency` cycles after a token's first
+
+    def __init__(self, config: Config, parts: Parts, window: Window) -> None:
+        self._config, self._window, self._log2 = config, window, Log2(parts)
+        bits = share_layout(config)["log_det"].width, derive(config).log_det_scale.bit_length()
+        self._scale = parts.multiplier(*(each + 1 for each in bits))
+        self.latency = window.time + Log2.latency + 1
+        super().__init__(
+            {
+                "sink": In(link_signature(config)),
+                "share": In(share_signature(config)),
+                "source": Out(measurement_signature(config)),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        rule, sums, (time, holds) = derive(self._config), self.share.sums, self._window
+        _, bid = delay_burst(m, self.sink.start, self.sink.token.bid, time, chunks_of(self._config))
+        soon = delay_strobe(m, self.share.valid & bid, Log2.latency)
+        scaled = self._scale(m, sums.log_det, Const(rule.log_det_scale))[rule.log_det_shift :][: ENERGY.bits]
+        log_det = delay(m, scaled, Log2.latency - MULTIPLY_LATENCY, stable=holds)
+        m.d.comb += [
+            self.source.soon.eq(soon),
+            self.source.energy.eq(register(m, self._log2(m, sums.squares, holds) + log_det, enable=soon)),
             self.source.log_det.eq(register(m, log_det, enable=soon)),
         ]
         return m

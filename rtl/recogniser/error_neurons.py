@@ -1,7 +1,7 @@
 # amaranth: UnusedElaboratable=no
 """One stage of the recogniser: some latents, and the error neurons for what they leave unexplained.
 
-z = encoder e,  or e[stage] if the encoder is fixed
+z = encoder e
 e' = e - decoder z
 encoder += step e'^T,  decoder += step e'^T
 """
@@ -11,14 +11,13 @@ from __future__ import annotations
 from functools import reduce
 from operator import or_
 
-from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
+from amaranth import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.data import View
 from amaranth.lib.wiring import In, Out
 
 from prizma.rtl.lib.arithmetic import overflows, saturate
-from prizma.rtl.lib.counters import Sweep, wrap_next
-from prizma.rtl.lib.memory import Write
+from prizma.rtl.lib.counters import Sweep
 from prizma.rtl.lib.parts import Parts
 from prizma.rtl.lib.pipeline import delay, delay_burst, delay_strobe, register
 from prizma.rtl.lib.queues import DelayLine
@@ -28,6 +27,7 @@ from prizma.rtl.recogniser.energy import LatentShare
 from prizma.rtl.recogniser.link import Link, Share, Window, chunks_of, link_signature, share_signature
 from prizma.rtl.recogniser.multiplexer import TimeMultiplexer
 from prizma.rtl.recogniser.plasticity import Plasticity
+from prizma.rtl.recogniser.prediction import Prediction, walk
 from prizma.spec.config import Config
 from prizma.spec.layout import by_lap, stages
 from prizma.spec.patterns import patterns
@@ -35,7 +35,6 @@ from prizma.spec.rule import derive
 
 _LOAD_TIME = LAG - 1  # from a token's first cycle: when to load a register that must be ready with its first chunk
 _MAGNITUDE_TIME = LAG + 1  # from a chunk's cycle in its token
-_SUBTRACT_LATENCY = 2  # a cycle to take the prediction from the error, and one to saturate
 
 
 class ErrorNeurons(wiring.Component):
@@ -53,7 +52,7 @@ class ErrorNeurons(wiring.Component):
     def __init__(self, config: Config, parts: Parts, stage: int, earlier: Window | None) -> None:
         self._config, self._rule, self._chunks = config, derive(config), chunks_of(config)
         latents, rule = stages(config)[stage], self._rule
-        self._first_latent, count = latents.start, len(latents)
+        count = len(latents)
         self._multiplexer = TimeMultiplexer(config, parts, count)
         self._plasticity = Plasticity(config, parts, stage, self._multiplexer.schedule)
         errors = data.ArrayLayout(signed(rule.error_bits), config.lanes)
@@ -71,13 +70,12 @@ class ErrorNeurons(wiring.Component):
                 scatter=name == "decoder",
             )
 
-        self._encoder = synapses("encoder", config.step_bits, rule.error_bits) if rule.encoder_learns else None
+        self._encoder = synapses("encoder", config.step_bits, rule.error_bits)
         self._decoder = synapses("decoder", max(config.step_bits, rule.latent_bits), rule.latent_bits)
-        self._latent_time = latent_time = (self._encoder.latency if self._encoder else LAG) + self._chunks + 1
+        self._latent_time = latent_time = self._encoder.latency + self._chunks + 1
         self._waiting_errors = DelayLine(parts, errors, latent_time - LAG)
-        self._probed_errors = parts.ram([errors.size], max(2, self._chunks), 2)
-        self._explain_time = self._decoder.latency + _SUBTRACT_LATENCY  # from the token's first cycle at the decoder
-        self.latency = (latent_time - LAG) + (self._explain_time - LAG)
+        self._prediction = Prediction(config, parts, self._decoder)
+        self.latency = (latent_time - LAG) + (self._prediction.time - LAG)
         self.probe_distance = max(self.latency + LAG, latent_time + self._plasticity.latency - LAG)
 
         from_first_slot = earlier and earlier._replace(time=earlier.time - latent_time)
@@ -104,28 +102,23 @@ class ErrorNeurons(wiring.Component):
         sweep = Sweep(m, sink.start, chunks)
         start, token = delay_burst(m, sink.start, sink.token, self._latent_time - LAG, chunks)
         late_sweep, forward = Sweep(m, start, chunks), token.bid | token.probe
-        probed = self._keep_errors(m, late_sweep.active & token.probe, sweep.index)
+        probed = self._prediction.keep(m, self.source.errors, late_sweep.active & token.probe, sweep.index)
         inputs = Mux(delay(m, sink.token.learn, LAG), probed, sink.errors.as_value())
         summed = delay_strobe(m, start, LAG)  # the cycle before `_latent_time`
         update = register(m, sink.update, enable=delay_strobe(m, late_sweep.first & token.probe, _LOAD_TIME))
-        if self._encoder:
-            latents, counts = self._infer(m, self._encoder, sweep, inputs, summed, delay(m, forward, _LOAD_TIME))
-            m.d.comb += self._encoder.dither.eq(update.dither)
-        else:
-            chunk, lane = divmod(self._first_latent, self._config.lanes)
-            chosen = register(m, sink.errors[lane], enable=delay(m, sweep.index == chunk, LAG))
-            latents, counts = [register(m, chosen, enable=summed)], []
+        latents, counts = self._infer(m, sweep, inputs, summed, delay(m, forward, _LOAD_TIME))
 
-        _drive(m, decoder, late_sweep, token, chunks)
+        _walk(m, decoder, late_sweep, token, chunks)
         learning = delay(m, token.learn, LAG)
         m.d.comb += [
             decoder.columns.eq(self._waiting_errors(m, inputs)),
-            decoder.dither.eq(update.dither),
+            *(each.dither.eq(update.dither) for each in (self._encoder, decoder)),
             *(row.eq(Mux(learning, *pair)) for row, *pair in zip(decoder.rows, plasticity.steps, latents, strict=True)),
         ]
-        counts += [self._explain(m, late_sweep.active & forward), decoder.saturations, plasticity.saturations]
+        counts += [self._prediction.subtract(m, self.source.errors, late_sweep.active & forward)]
+        counts += [decoder.saturations, plasticity.saturations]
         self._weigh_latents(m, *delay_burst(m, start, token, LAG, chunks), latents)
-        start, token = delay_burst(m, start, token, self._explain_time - LAG, chunks)
+        start, token = delay_burst(m, start, token, self._prediction.time - LAG, chunks)
         m.d.comb += [
             plasticity.peak.eq(self._peak(m, sweep)),
             plasticity.update.eq(update),
@@ -137,11 +130,11 @@ class ErrorNeurons(wiring.Component):
         return m
 
     def _infer(
-        self, m: Module, encoder: Synapses, sweep: Sweep, inputs: Value, summed: Value, forward: Value
+        self, m: Module, sweep: Sweep, inputs: Value, summed: Value, forward: Value
     ) -> tuple[list[Value], list[Value]]:
         """The latents, which hold for a token's length from `_latent_time`, and counts of what saturates."""
-        m.submodules.encoder = encoder
-        _drive(m, encoder, sweep, self.sink.token, self._chunks)
+        m.submodules.encoder = encoder = self._encoder
+        _walk(m, encoder, sweep, self.sink.token, self._chunks)
         m.d.comb += [encoder.columns.eq(inputs), encoder.rows.eq(self._plasticity.steps)]
         rule, first = self._rule, delay(m, sweep.first, encoder.latency)
         exact = [
@@ -152,20 +145,6 @@ class ErrorNeurons(wiring.Component):
         clipped = count_flags(m, [overflows(z, rule.latent_bits) for z in exact], summed & forward)
         return latents, [clipped, encoder.saturations]
 
-    def _explain(self, m: Module, forward: Value) -> Value:
-        """Send on the errors less the decoder's prediction. Returns how many saturate in a `forward` pass."""
-        rule, decoder = self._rule, self._decoder
-        # These bits below the error make the one subtraction round the prediction to nearest.
-        almost_half = Const((1 << rule.weight_fraction - 1) - 1, rule.weight_fraction)
-        exact = [
-            register(m, (Cat(almost_half, error).as_signed() - prediction).shift_right(rule.weight_fraction))
-            for error, prediction in zip(delay(m, decoder.columns, decoder.latency - LAG), decoder.sums, strict=True)
-        ]
-        for error, value in zip(self.source.errors, exact, strict=True):
-            m.d.comb += error.eq(register(m, saturate(value, rule.error_bits)))
-        counting = delay_strobe(m, forward, self._explain_time - 1)
-        return count_flags(m, [overflows(value, rule.error_bits) for value in exact], counting)
-
     def _peak(self, m: Module, sweep: Sweep) -> Value:
         """The OR of the magnitudes of the last probe's inputs, which has the bit length of the largest."""
         magnitudes = reduce(or_, (each[:-1] ^ each[-1].replicate(len(each) - 1) for each in iter(self.sink.errors)))
@@ -174,14 +153,6 @@ class ErrorNeurons(wiring.Component):
         with m.If(delay_strobe(m, sweep.active & self.sink.token.probe, _MAGNITUDE_TIME)):
             m.d.sync += peak.eq(higher)
         return peak
-
-    def _keep_errors(self, m: Module, probing: Value, wanted: Value) -> Value:
-        """Hold a probe's outgoing errors for its learn token, and give chunk `wanted` of them LAG cycles later."""
-        ram, chunk = self._probed_errors, Signal(range(self._chunks))
-        writing = delay_strobe(m, probing, self._explain_time)
-        with m.If(writing):
-            m.d.sync += chunk.eq(wrap_next(chunk, self._chunks))
-        return ram(m, delay(m, wanted, LAG - ram.latency), Write(chunk, self.source.errors, writing))
 
     def _weigh_latents(self, m: Module, start: Value, token: View, latents: list[Value]) -> None:
         """Pass the latents, a few in each time slot, to the plasticity and to their share of the energy."""
@@ -197,12 +168,7 @@ class ErrorNeurons(wiring.Component):
         wiring.connect(m, share.source, wiring.flipped(self.share_source))
 
 
-def _drive(m: Module, synapses: Synapses, sweep: Sweep, token: View, chunks: int) -> None:
-    """Walk `synapses` through the tiles of a token's expert and lap."""
-    m.d.comb += [
-        synapses.first.eq(sweep.first),
-        synapses.base.eq(token.base),
-        synapses.pattern_base.eq(times(token.lap, chunks)),
-        synapses.learn.eq(sweep.active & token.learn),
-        synapses.reset.eq(sweep.active & token.reset),
-    ]
+def _walk(m: Module, synapses: Synapses, sweep: Sweep, token: View, chunks: int) -> None:
+    """Each lap has its own part of the pattern."""
+    walk(m, synapses, sweep, token)
+    m.d.comb += synapses.pattern_base.eq(times(token.lap, chunks))

@@ -14,11 +14,11 @@ from amaranth.lib.data import View
 from amaranth.lib.wiring import Out
 
 from prizma.fixed_point.formats import DITHER_BITS, ceil_div
-from prizma.fixed_point.tables import COARSE_LOG_FRACTION
+from prizma.fixed_point.tables import COARSE_LOG_FRACTION, POWER_TABLE_FRACTION
 from prizma.rtl.lib.shapes import Port
 from prizma.spec.config import Config
 from prizma.spec.layout import laps, tiling
-from prizma.spec.rule import MAX_PRECISION, OCTAVE, derive
+from prizma.spec.rule import OCTAVE, derive
 
 
 def chunks_of(config: Config) -> int:
@@ -47,8 +47,19 @@ def token_layout(config: Config) -> data.StructLayout:
 
 def update_layout(config: Config) -> data.StructLayout:
     """What the update of a labelled row needs besides the row."""
-    age_shift = range(derive(config).oldest_age.bit_length())
-    return data.StructLayout({"noise": signed(9 + COARSE_LOG_FRACTION), "age_shift": age_shift, "dither": DITHER_BITS})
+    rule = derive(config)
+    age_bits = rule.oldest_age.bit_length()
+    return data.StructLayout(
+        {
+            "age_shift": range(age_bits),
+            "dither": DITHER_BITS,
+            # The coarse log2 of the power of noise, or for a lattice that of the age with its prior.
+            "noise": 0 if rule.lattice else signed(9 + COARSE_LOG_FRACTION),
+            "log_rows": range(age_bits + 1 << COARSE_LOG_FRACTION) if rule.lattice else 0,
+            "leaks": rule.lattice,  # the age has stopped, so powers forget
+            "coin": int(rule.centres > 0),
+        }
+    )
 
 
 class Link(Port, Protocol):
@@ -72,8 +83,10 @@ def link_signature(config: Config) -> wiring.Signature:
 def share_layout(config: Config) -> data.StructLayout:
     """What the latents so far add to a bid."""
     rule = derive(config)
-    most_squares = rule.energy_floor + (rule.latents << 2 * rule.latent_bits - 2)
-    most_log_det = rule.latents * ceil_div(MAX_PRECISION * OCTAVE, rule.features)
+    most_squares = rule.energy_floor + (rule.latents << 2 * rule.latent_bits - 2 + POWER_TABLE_FRACTION * rule.lattice)
+    # A lattice adds its precisions as they are, and scales their sum once.
+    share = rule.max_precision if rule.lattice else ceil_div(rule.max_precision * OCTAVE, rule.features)
+    most_log_det = rule.latents * share
     return data.StructLayout({"squares": range(most_squares + 1), "log_det": range(most_log_det + 1)})
 
 
@@ -83,7 +96,7 @@ def first_share(config: Config) -> data.Const:
 
 
 class Share(Port, Protocol):
-    valid: Signal  # for one cycle of each bid token
+    valid: Signal  # for one cycle of each bid token, and in a lattice of each probe too
     sums: View  # from `valid`, for as long as the sender's `Window` says
 
 

@@ -3,7 +3,7 @@
 
 import numpy as np
 import pytest
-from support import BY_CLASS, BY_DOMAIN, EVERY_MECHANISM, HASTY, NARROW, RADIAL, WIDE, eventful_rows
+from support import BY_CLASS, BY_DOMAIN, EVERY_MECHANISM, HASTY, LATTICE, NARROW, RADIAL, WIDE, eventful_rows
 from trials import TRAFFIC, eventful, extreme, lockstep, scrambled, twins
 
 from prizma import Config
@@ -25,7 +25,12 @@ CONFIGS = {
     "traces, padded head": BY_DOMAIN.replace(trace_decay=1.0, update_delay=1),
     "every lane": BY_DOMAIN.replace(lanes=7, head_lanes=5, update_delay=8, rounding="nearest", **WIDE, head_bits=20),
     "one lane": BY_DOMAIN.replace(lanes=1, head_lanes=1, update_delay=1, rounding="floor", **NARROW, head_bits=8),
-    "lattice": Config.preset("sensor", features=5, classes=2, experts=4, lanes=3, **HASTY),
+    "lattice": LATTICE,
+    "lattice, several to a class": LATTICE.replace(experts=6, centres=3, physical_stages=0, lanes=5, **HASTY),
+    "lattice, one stage": LATTICE.replace(physical_stages=1, lanes=1, rounding="nearest", **NARROW),
+    "lattice, delayed": LATTICE.replace(centres=0, update_delay=3, physical_stages=0, lanes=3, experts=6, **WIDE),
+    "lattice, every way": LATTICE.replace(features=9, latents=9, physical_stages=4, lanes=9),
+    "learned, with centres": BY_CLASS.replace(centres=6, physical_stages=1),
     "smallest": Config(
         features=1, classes=2, experts=1, latents=1, hidden=1, granularity="domain", conflict_limit=0, encoder="fixed"
     ),
