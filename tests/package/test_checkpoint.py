@@ -18,6 +18,7 @@ from prizma import PrizmaClassifier, PrizmaError
 from prizma.checkpoint import Checkpoint, Reading
 from prizma.sim.board import SimulatedBoard
 from prizma.spec.config import Config
+from prizma.spec.frames import RowKind
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/format-1.prizma"
 CONTENT = FIXTURE.read_bytes()
@@ -104,8 +105,8 @@ def test_a_config_file_of_version_0_3_0_loads():
 
 @pytest.mark.parametrize("config", [BY_CLASS, BY_DOMAIN], ids=["by class", "by domain"])
 def test_interruptions_change_no_bit(config, scratch):
-    _, rows, numbers = eventful_rows(config, 0)
-    labels = np.array([*NAMES, None], object)[numbers]
+    _, rows, tags = eventful_rows(config, 0)
+    labels = np.where(tags["kind"] == RowKind.LABELLED, NAMES[tags["label"]], None)
     whole, pieces = (
         PrizmaClassifier(config=config).calibrate(rows).partial_fit(rows[:1], labels[:1], NAMES).adjust(alarm_slack=0)
         for _ in range(2)
@@ -123,14 +124,15 @@ def test_interruptions_change_no_bit(config, scratch):
 
 
 def test_learning_moves_between_back_ends(scratch):
-    _, rows, labels = eventful_rows(BY_CLASS, 0, 900)
-    whole, moved = (PrizmaClassifier(config=BY_CLASS).calibrate(rows).fit(rows[:50], labels[:50] % 3) for _ in range(2))
-    whole.partial_fit(rows[:200], labels[:200] % 3).adjust(alarm_threshold=2).partial_fit(rows[200:], labels[200:] % 3)
-    moved.move_to("rtl").partial_fit(rows[:200], labels[:200] % 3).adjust(alarm_threshold=2).save(scratch)
+    _, rows, tags = eventful_rows(BY_CLASS, 0, 900)
+    labels = tags["label"]
+    whole, moved = (PrizmaClassifier(config=BY_CLASS).calibrate(rows).fit(rows[:50], labels[:50]) for _ in range(2))
+    whole.partial_fit(rows[:200], labels[:200]).adjust(alarm_threshold=2).partial_fit(rows[200:], labels[200:])
+    moved.move_to("rtl").partial_fit(rows[:200], labels[:200]).adjust(alarm_threshold=2).save(scratch)
     assert (moved.backend, PrizmaClassifier.load(scratch).backend) == ("rtl", "golden")
-    moved = PrizmaClassifier.load(scratch, backend="rtl").partial_fit(rows[200:500], labels[200:500] % 3)
+    moved = PrizmaClassifier.load(scratch, backend="rtl").partial_fit(rows[200:500], labels[200:500])
     assert np.array_equal(moved.predict_proba(rows).argmax(axis=1), moved.predict(rows))
-    moved.move_to("golden").partial_fit(rows[500:], labels[500:] % 3)
+    moved.move_to("golden").partial_fit(rows[500:], labels[500:])
     assert same_state(whole.state_, moved.state_)
     assert whole.saturations_ == moved.saturations_
 
@@ -273,9 +275,10 @@ def test_the_format_needs_neither_scikit_learn_nor_numba():
 
 
 def test_a_board_keeps_what_it_learned_unless_told(scratch):
-    _, rows, labels = eventful_rows(BY_CLASS, 0, 200)
-    labels %= 3
-    model = PrizmaClassifier(config=BY_CLASS).fit(rows[:100], labels[:100])
+    _, rows, tags = eventful_rows(BY_CLASS, 0, 200)
+    labels = tags["label"]
+    # Class 2 comes late. Unless the checkpoint names it, the board is no longer the checkpoint's to attach to.
+    model = PrizmaClassifier(config=BY_CLASS).partial_fit(rows[:100], labels[:100], classes=range(3))
     model.save(scratch)
     with SimulatedBoard(BY_CLASS) as board:
         port = f"serial:{board.port}"
