@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 from support import BY_CLASS
 
 
@@ -24,7 +25,9 @@ def test_an_installed_wheel_simulates_outside_the_checkout(tmp_path):
     assert json.loads(python("-m", "prizma", "sim", "--config", "small.toml", "--json"))["samples"] == 54000
     exported = json.loads(python("-m", "prizma", "export", "--config", "small.toml", "--json"))
     assert "#define PRIZMA_FEATURES 5" in Path(exported["c_header"]).read_text()
-    (tmp_path / "rows.csv").write_text("".join(f"{row % 7},{row % 5 + row % 2 * 9},{row % 2}\n" for row in range(40)))
+    labels = np.arange(40) % 2
+    features = np.random.default_rng(0).normal(size=(40, 2)) + 9 * labels[:, None]
+    np.savetxt(tmp_path / "rows.csv", np.column_stack([features, labels]), "%g", ",")
     python("-m", "prizma", "run", "rows.csv", "--report", "run.html")
     assert "<style>\n:root" in (tmp_path / "run.html").read_text()
     assert {path.name for path in site.iterdir() if "dist-info" not in path.name} == {"bin", "prizma"}
