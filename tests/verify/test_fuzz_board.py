@@ -24,12 +24,12 @@ class Board:
     """Freshly powered up, with no clock but the simulator's."""
 
     def __init__(self):
-        self._play, self._sequence = SimulatedBoard(CONFIG)._play, 0
+        self._run_job, self._sequence = SimulatedBoard(CONFIG)._run_job, 0
 
     def send(self, content):
         """The bodies of all the replies that come before the line falls silent."""
         job = Job(np.frombuffer(content, np.uint8), 1 << 16, 2000 + 60 * len(content))
-        self._play(job)
+        self._run_job(job)
         return [packets.decode(each) for each in job.received.astype(np.uint8).tobytes().split(bytes([END])) if each]
 
     def packet(self, operation, items):
