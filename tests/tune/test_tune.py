@@ -12,6 +12,7 @@ from prizma import Config, PrizmaClassifier
 from prizma.cli import main
 from prizma.errors import ToolError
 from prizma.host.scaling import Scaling
+from prizma.spec.frames import RowKind
 from prizma.synth.targets import TARGETS
 from prizma.tune import search, signals, workers
 from prizma.tune.folds import FOLDS, SEALED, Rows, cut_into_folds
@@ -266,8 +267,9 @@ def test_a_loss_that_is_too_high_is_named(prizma, folder):
 
 
 def surveyed(config, count=400):
-    _, words, labels = eventful_rows(config, 0, count)
-    rows = rows_of(words[labels < config.classes].astype(float), labels[labels < config.classes], config)
+    _, words, tags = eventful_rows(config, 0, count)
+    taught = tags["kind"] == RowKind.LABELLED
+    rows = rows_of(words[taught].astype(float), tags["label"][taught], config)
     found = signals.survey(config, rows, 0)
     return rows, found, {signal.name: signal for signal in found.signals}
 
