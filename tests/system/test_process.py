@@ -18,7 +18,7 @@ from prizma.system import home, tools
 PRIZMA = f"{shlex.quote(sys.executable)} -m prizma"
 # A tool with a child of its own runs in a thread, as nextpnr and the simulator do, and the first signal is dropped.
 WITH_A_TOOL = """
-import tempfile, time
+import signal, tempfile, time
 from concurrent.futures import ThreadPoolExecutor
 from prizma.system.process import stopping_cleanly
 from prizma.system.tools import run
@@ -28,6 +28,7 @@ class Slow:
         open("ready", "w").close()
         time.sleep(600)
 
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # Under nohup it is inherited as ignored, and Prizma leaves it so.
 with stopping_cleanly(), tempfile.TemporaryDirectory(), ThreadPoolExecutor(1) as background:
     running = [background.submit(run, ["sh", "-c", "mktemp; sleep 600; true"]) for _ in range(2)]
     Slow()
