@@ -23,7 +23,10 @@ WIDE = {"input_bits": 16, "input_fraction": 11, "weight_bits": 24, "weight_fract
 BY_DOMAIN = Config.preset(
     "paper", features=7, classes=3, experts=5, latents=3, stage_latents=2, hidden=5, lanes=3, head_lanes=2, **HASTY
 ).replace(conflict_limit=6)
-BY_CLASS = Config.preset("sensor", features=5, classes=3, experts=6, latents=2, lanes=2, **HASTY)
+# A learned encoder whose updates wait, with a range narrow enough for extreme rows to saturate it.
+BY_CLASS = Config.preset("sensor", features=5, classes=3, experts=6, latents=2, lanes=2, **HASTY).replace(
+    input_bits=12, input_fraction=7, step_bits=14, noise_shift=10, update_delay=3
+)
 EVERY_MECHANISM = BY_DOMAIN.replace(
     lift="random",
     lift_units=5,
