@@ -14,6 +14,8 @@ from prizma.golden_model.streams import Rows, Stream
 Batch = TypeVar("Batch")
 Result = TypeVar("Result")
 
+_CONFIDENCE_BINS = 10
+
 
 class Learner(Protocol):
     def partial_fit(self, X: Any, y: Any, classes: Any) -> object: ...
@@ -47,6 +49,13 @@ def mean_forgetting(histories: Iterable[Sequence[float]]) -> float | None:
     """The mean fall from a test set's best accuracy to its last. Each history starts once its set has been learned."""
     falls = [max(history) - history[-1] for history in histories]
     return float(np.mean(falls)) if falls else None
+
+
+def calibration_error(probabilities: NDArray[Any], labels: NDArray[Any]) -> float:
+    """The gap between confidence and accuracy, as a mean over rows that are binned by confidence."""
+    confidence, right = probabilities.max(axis=1), probabilities.argmax(axis=1) == labels
+    bins = np.minimum(confidence * _CONFIDENCE_BINS, _CONFIDENCE_BINS - 1).astype(int)
+    return float(np.abs(np.bincount(bins, confidence - right)).sum() / len(labels))
 
 
 @dataclass(frozen=True)

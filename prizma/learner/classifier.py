@@ -116,14 +116,7 @@ class PrizmaClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
         """A column for each of `classes_`. The host works them out from the core's state."""
-        probabilities = self._fitted.probabilities(self._checked_rows(X))
-        order = self._model.classes.argsort().tolist()
-        if order == sorted(order):
-            return probabilities
-        # The core gives a tie to its lower class number, which may no longer be the first column.
-        best = np.arange(len(probabilities)), probabilities.argmax(axis=1)
-        probabilities[best] = np.nextafter(probabilities[best], 1)
-        return probabilities[:, order]
+        return self._fitted.probabilities(self._checked_rows(X))[:, self._model.classes.argsort()]
 
     def novelty_score(self, X: ArrayLike) -> NDArray[np.float64]:
         """How many octaves each row's energy lies above what its best expert is used to. Higher is stranger."""
@@ -204,6 +197,11 @@ class PrizmaClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def settings_(self) -> dict[str, float]:
         """The run-time settings that the core now holds."""
         return self._fitted.settings()
+
+    @property
+    def temperature_(self) -> float:
+        """The margin, in octaves or logits, at which the best class is now e times as likely as the next."""
+        return self._fitted.temperature()
 
     @property
     def saturations_(self) -> Saturations:

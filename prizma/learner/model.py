@@ -14,11 +14,11 @@ from prizma.checkpoint import Checkpoint
 from prizma.golden_model import pool
 from prizma.host.encoding import encode
 from prizma.host.scaling import Floats
-from prizma.learner.confidence import probabilities
+from prizma.learner.confidence import led_by, probabilities, temperature
 from prizma.spec.config import Config
 from prizma.spec.frames import Labels, RawRows, Results, RowKind, Tags, tags_of
 from prizma.spec.settings import read_settings, setting_words
-from prizma.spec.state import State
+from prizma.spec.state import State, Words
 
 _WORDS_PER_CALL = 1 << 18  # keeps encoded rows in the processor's cache, and lets Ctrl-C through
 _DRAWS = 8  # of the noise, over which probabilities are averaged
@@ -80,15 +80,23 @@ class Model:
 
         # A core gives only its answer, so the golden model stands in for it.
         core = self._core if isinstance(self._core, GoldenCore) else GoldenCore(self.config, self._core.read_state())
+        scale, known = temperature(self.config, core.read_region), len(self.classes)
 
-        def drawn(draw: int) -> Floats:
-            support = np.concatenate([core.support(self._words(rows[part], draw)) for part in self._parts(rows)])
+        def support(draw: int) -> Words:
+            return np.concatenate([core.support(self._words(rows[part], draw)) for part in self._parts(rows)])
+
+        def shares(support: Words) -> Floats:
             # As in `named`, the first class answers for those that have never been seen.
-            support[:, 0] = np.delete(support, slice(1, len(self.classes)), axis=1).max(axis=1)
-            return probabilities(self.config, support[:, : len(self.classes)])
+            support[:, 0] = np.delete(support, slice(1, known), axis=1).max(axis=1)
+            return probabilities(support[:, :known], scale)
 
-        draws = _DRAWS if self.config.samples else 1
-        return sum(map(drawn, range(1, draws)), drawn(0)) / draws
+        first, draws = support(0), _DRAWS if self.config.samples else 1
+        answers = first.argmax(axis=1)
+        total = sum((shares(support(draw)) for draw in range(1, draws)), shares(first))
+        return led_by(answers * (answers < known), total / draws)
+
+    def temperature(self) -> float:
+        return temperature(self.config, self._core.read_region)
 
     def named(self, results: Results) -> Labels:
         """Each answer as an index into `classes`."""

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.metrics import roc_auc_score
 
 from prizma.golden_model.disturbances import play_late_rewards, with_dropouts, with_spikes
-from prizma.golden_model.evaluation import evaluate
+from prizma.golden_model.evaluation import calibration_error, evaluate
 from prizma.golden_model.streams import Rows, Stream, joined
 from prizma.learner.classifier import PrizmaClassifier
 from prizma.report.recipe import Recipe
@@ -19,8 +17,6 @@ from prizma.spec.config import Config
 from prizma.spec.patterns import patterns
 
 Figures = dict[str, float]
-
-_CONFIDENCE_BINS = 10
 
 
 def _trained(config: Config, stream: Stream, seed: int) -> PrizmaClassifier:
@@ -48,13 +44,6 @@ def spikes(config: Config, make_stream: Recipe, seed: int) -> Figures:
     stream = make_stream(seed)
     model, spiky = _trained(config, stream, seed), with_spikes(joined(stream.test), seed)
     return {"accuracy": model.score(*spiky), "energy": float(model.novelty_score(spiky.features).mean())}
-
-
-def calibration_error(probabilities: NDArray[Any], labels: NDArray[Any]) -> float:
-    """The gap between confidence and accuracy, as a mean over rows that are binned by confidence."""
-    confidence, right = probabilities.max(axis=1), probabilities.argmax(axis=1) == labels
-    bins = np.minimum(confidence * _CONFIDENCE_BINS, _CONFIDENCE_BINS - 1).astype(int)
-    return float(np.abs(np.bincount(bins, confidence - right)).sum() / len(labels))
 
 
 def uncertainty(config: Config, make_stream: Recipe, seed: int) -> Figures:

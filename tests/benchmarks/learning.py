@@ -10,7 +10,7 @@ from sklearn import datasets
 from sklearn.metrics import roc_auc_score
 
 from prizma.golden_model import streams
-from prizma.golden_model.evaluation import evaluate
+from prizma.golden_model.evaluation import calibration_error, evaluate
 from prizma.golden_model.streams import LabelledSet, Rows, joined
 from prizma.report import contests
 from prizma.report.contests import Contest
@@ -27,11 +27,11 @@ def learn(stream, preset, seed, **changes):
     return model, evaluate(model, stream)
 
 
-def table(title, columns, lines, style=".3f"):
+def table(title, columns, lines, style=".3f", seeds=SEEDS):
     """Each line is a name and a function from a seed to that line's figures."""
     print(f"\n### {title}\n\n| | {' | '.join(columns)} |\n|---|{'---:|' * len(columns)}")
     for name, figures in lines:
-        means = np.mean([figures(seed) for seed in SEEDS], axis=0)
+        means = np.mean([figures(seed) for seed in seeds], axis=0)
         print(f"| {name} | {' | '.join(f'{mean:{style}}' for mean in means)} |", flush=True)
 
 
@@ -96,6 +96,30 @@ def enrolment(contest, seed):
     return np.transpose([trial(*pair, seed)["matrix"][-1] for pair in pairs]).ravel()
 
 
+def calibration_errors(contest, seeds):
+    """The seeds' test rows are pooled, since chance alone gives a few rows a large error."""
+
+    def pooled(preset, shuffled):
+        parts = []
+        for seed in seeds:
+            stream = streams.interleaved(contest.stream(seed), seed) if shuffled else contest.stream(seed)
+            model, (rows, labels) = Core(preset).learner()(stream, seed), joined(stream.test)
+            evaluate(model, stream, only_at_end=True)
+            parts.append((model.predict_proba(rows), labels))
+        return [*map(np.concatenate, zip(*parts, strict=True))]
+
+    own = contest.presets[0]
+    runs = [pooled(*each) for each in [(own, False), (own, True), ("tiny", False), ("paper", False), ("paper", True)]]
+    return [np.mean(runs[0][0].argmax(axis=1) == runs[0][1]), *(calibration_error(*run) for run in runs)]
+
+
+def confidence(sets):
+    chosen = [contests.of_digits()[0], *map(Contest.of, sets)]
+    lines = [(f"{each.key}, `{each.presets[0]}`", partial(calibration_errors, each)) for each in chosen]
+    columns = ["Accuracy", "In turn", "Shuffled", "`tiny`, in turn", "`paper`, in turn", "`paper`, shuffled"]
+    table("Calibration error", columns, lines, seeds=[SEEDS])
+
+
 def mechanisms():
     def interleaved(seed):
         return streams.interleaved(paper(seed), seed)
@@ -146,10 +170,14 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", type=Path, help=".npz files with X and y, and perhaps is_test and domain")
     parser.add_argument("--aside", nargs="+", type=Path, default=[], help="more, on which no setting was chosen")
-    parser.add_argument("--only", choices=("mechanisms", "aside", "real"))
+    parser.add_argument("--only", choices=("mechanisms", "aside", "real", "confidence"))
     arguments = parser.parse_args()
     if arguments.only in (None, "mechanisms"):
         mechanisms()
-    for name, tables, paths in ("aside", set_aside, arguments.aside), ("real", real, arguments.files):
+    for name, tables, paths in (
+        ("aside", set_aside, arguments.aside),
+        ("real", real, arguments.files),
+        ("confidence", confidence, arguments.files + arguments.aside),
+    ):
         if arguments.only in (None, name):
             tables([from_files(path.stem, path) for path in paths])

@@ -57,7 +57,8 @@ def test_format_1_opens_and_goes_on_learning():
     assert (model.classes_.tolist(), model.settings_["novelty_margin"]) == (NAMES.tolist(), 0.5)
     results = model.process(*fixture_stream(600, 1200))
     assert (model.n_experts_used_, int(results["surprise"].sum()), int(model.state_.hidden.sum())) == (4, 5599, 197358)
-    assert hashlib.sha256(str(results.tolist()).encode()).hexdigest()[:16] == "884680da21116e83"
+    released = results[["label", "expert", "surprise", "novel", "full"]]  # the fields of the release that wrote it
+    assert hashlib.sha256(str(released.tolist()).encode()).hexdigest()[:16] == "884680da21116e83"
 
 
 def test_format_1_comes_back_whole_in_the_present_format(scratch):
