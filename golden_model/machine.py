@@ -48,7 +48,7 @@ class Machine(NamedTuple):
 
 
 def narrowest_word(rule: Rule) -> type:
-    """Vector instructions take twice as many 16-bit words as 32-bit ones, and every preset but `sensor` fits those."""
+    """Vector instructions take twice as many 16-bit words as 32-bit ones, and only a wide range needs more."""
     weight_bits = max(rule.mean_bits, rule.weight_bits, rule.head_bits if rule.hidden else 0)
     return np.int16 if weight_bits <= 16 and rule.error_bits <= SHORT_SIGNAL_BITS else np.int32
 

@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -18,13 +18,16 @@ from prizma.rtl.lib.parts import most_multipliers
 from prizma.rtl.timing import Timing, timing
 from prizma.spec.config import Config
 from prizma.spec.frames import row_words
-from prizma.spec.layout import laps, physical_latents, physical_stages, stages
+from prizma.spec.layout import centre_ways, laps, physical_latents, physical_stages, stages
 from prizma.spec.state import State, state_bits
 from prizma.synth.family import Target
 from prizma.synth.logic import LUT_TOLERANCE, estimate_luts
 from prizma.synth.refusals import too_many_bits, too_many_luts, too_many_multipliers, too_many_rams
 
 _STAGE_CYCLES, _UPDATE_CYCLES = 10, 14  # about what a stage's latency, and an update, take beyond their tokens
+_LATTICE_STAGE_CYCLES, _LAP_CYCLES = 5, 10  # a lattice stage's whole latency, and about what a lap adds to theirs
+_STAGE_LUTS, _LANE_LUTS = 1200, 250
+_NEARLY_AS_FAST = 1.1  # times the cycles of the fastest lattice
 
 
 class Estimate(NamedTuple):
@@ -37,8 +40,10 @@ class Estimate(NamedTuple):
 
 def products_per_learned_row(config: Config) -> int:
     """What the rule multiplies when every expert is in use. The padding of idle lanes is not counted."""
-    matrices = config.latents * config.width * (2 if config.encoder == "learned" else 1)
-    bids = config.experts * ((1 + config.settle_steps) * matrices + config.width + config.latents)
+    lattice = config.encoder == "fixed"
+    matrices = config.width * (config.width - 1) // 2 if lattice else 2 * config.latents * config.width
+    squares = 2 * config.width if lattice else config.width + config.latents
+    bids = config.experts * ((1 + config.settle_steps) * matrices + squares)
     head = config.hidden * (2 * (config.width + 1) + config.classes + 2 + 4 * (config.feedback == "learned"))
     return config.features + bids + (2 * matrices + config.latents) + head
 
@@ -103,8 +108,8 @@ def with_most_lanes(config: Config, target: Target, on_board: bool = False, *, m
 def fitted(config: Config, lanes: Iterable[int], target: Target, on_board: bool, *, may_fold: bool = True) -> Config:
     """With the most of these `lanes` that fit with room to route.
 
-    If none do, and `physical_stages` is open, the fastest folding that does. Failing that, the narrowest design, for
-    `estimate` to judge.
+    If `physical_stages` is open, a lattice is always folded, and another core if none of those fit. Failing that, the
+    narrowest design, for `estimate` to judge.
     """
 
     def luts(candidate: Config) -> float:
@@ -120,10 +125,12 @@ def fitted(config: Config, lanes: Iterable[int], target: Target, on_board: bool,
         return luts(candidate) <= routable_luts(target)
 
     unfolded = [with_head_lanes(config.replace(lanes=each)) for each in sorted(lanes, reverse=True)]
+    if config.encoder == "fixed" and may_fold and not config.physical_stages:
+        return _folded_lattice(unfolded, target, routes)
     if found := next(filter(routes, unfolded), None):
         return found
     counts = sorted(useful_lanes(len(stages(config))))[:-1]
-    if not (may_fold and counts) or config.physical_stages or config.encoder == "fixed":
+    if not (may_fold and counts) or config.physical_stages:
         return unfolded[-1]
     smallest = with_head_lanes(unfolded[-1].replace(physical_stages=1))
     if not routes(smallest):
@@ -132,12 +139,38 @@ def fitted(config: Config, lanes: Iterable[int], target: Target, on_board: bool,
     return next(filter(routes, sorted(folded, key=lambda each: (_rough_cycles(each), _synapse_lanes(each)))))
 
 
+def _folded_lattice(by_lanes: list[Config], target: Target, routes: Callable[[Config], bool]) -> Config:
+    """The smallest that is nearly as fast as any that routes. A row waits on each stage in turn, so few can be busy."""
+    counts = useful_lanes(by_lanes[0].latents)
+    designs = (
+        with_head_lanes(each.replace(physical_stages=count))
+        for each in by_lanes
+        for count in counts
+        if count * each.lanes <= target.dsps and _least_luts(count, each.lanes) <= routable_luts(target)
+    )
+    ranked = sorted(designs, key=_rough_cycles)
+    if not (fastest := next(filter(routes, ranked), None)):
+        return with_head_lanes(by_lanes[-1].replace(physical_stages=1))
+    rivals = (each for each in ranked if _rough_cycles(each) <= _NEARLY_AS_FAST * _rough_cycles(fastest))
+    return next(filter(routes, sorted(rivals, key=lambda each: _least_luts(each.physical_stages, each.lanes))))
+
+
+def _least_luts(stages: int, lanes: int) -> int:
+    """Of a lattice's physical stages. It passes over designs that are not worth constructing."""
+    return stages * (_STAGE_LUTS + lanes * _LANE_LUTS)
+
+
 def _rough_cycles(config: Config) -> int:
     """For a learned row in a folded core. It ranks designs without constructing each."""
     chunks = ceil_div(config.width, config.lanes)
-    chain = physical_stages(config) * (chunks + _STAGE_CYCLES)
+    if config.encoder == "fixed":
+        chain = physical_stages(config) * _LATTICE_STAGE_CYCLES + chunks + _LAP_CYCLES
+    else:
+        chain = physical_stages(config) * (chunks + _STAGE_CYCLES)
     period = max(chain, (config.experts + 2) * chunks + _UPDATE_CYCLES)
-    return (1 + config.settle_steps) * laps(config) * period + chain * (config.update_delay == 0)
+    bids = (1 + config.settle_steps) * laps(config) * period + chain * (config.update_delay == 0)
+    search = config.experts * config.centres // centre_ways(config) * chunks if config.centres else 0
+    return max(bids, search + _LAP_CYCLES + _UPDATE_CYCLES)
 
 
 def useful_lanes(size: int) -> set[int]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from prizma.fixed_point.formats import ceil_div
 from prizma.rtl.core import Core
 from prizma.rtl.recogniser.link import chunks_of
-from prizma.spec.layout import physical_stages
+from prizma.spec.layout import centre_ways, physical_stages
 from prizma.spec.rule import derive
 from prizma.synth.family import Family
 
@@ -21,6 +21,8 @@ WEIGHTS = {
     "small RAM bits": 2.25,
     "bank bits": 1.5,
     "pattern bits": 0.45,
+    "lattice bits": 10.0,
+    "centre bits": 4.0,
     "root": 710,
     "head": 1500,
     "lift bits": 4.0,
@@ -43,6 +45,8 @@ def measures(core: Core) -> dict[str, int]:
         "small RAM bits": sum(sum(ram.lanes) * ceil_div(ram.depth, 16) for ram in small_rams),
         "bank bits": sum(sum(ram.lanes) * (ram.banks - 1) for ram in parts.rams),
         "pattern bits": config.latents * config.lanes * chunks_of(config) * (not rule.lattice),
+        "lattice bits": physical_stages(config) * rule.latent_bits * rule.lattice,
+        "centre bits": (centre_ways(config) + 2) * config.lanes * config.input_bits * bool(config.centres),
         "root": rule.curves,
         "head": int(config.hidden > 0),
         "lift bits": config.lift_units * config.input_bits * (1 + rule.radial),

@@ -7,7 +7,7 @@ from prizma.spec.config import Config
 from prizma.spec.layout import physical_stages
 from prizma.synth.family import Target
 
-_SIZES = "experts", "latents", "hidden", "lift_units"
+_SIZES = "experts", "latents", "centres", "hidden", "lift_units"
 
 
 def too_many_multipliers(count: str, config: Config, target: Target) -> ConfigError:
@@ -39,7 +39,7 @@ def too_many_luts(count: str, config: Config, target: Target) -> ConfigError:
 
 def _folding(config: Config) -> list[str]:
     built = physical_stages(config)
-    return [f"set physical_stages below {built}"] if built > 1 and config.encoder == "learned" else []
+    return [f"set physical_stages below {built}"] if built > 1 else []
 
 
 def _refusal(lack: str, config: Config, *fields: str, others: list[str] | None = None) -> ConfigError:

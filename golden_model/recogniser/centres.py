@@ -33,7 +33,7 @@ def search_centres(machine: Machine, row: Words) -> None:
 @kernel
 def _worth(state: State, expert: int, index: int) -> int:
     """Below zero for a centre that has struck out, and zero for a free one."""
-    return -1 if state.strikes[expert, index] >= MAX_STRIKES else state.wins[expert, index] + 0
+    return -1 if state.strikes[expert, index] >= MAX_STRIKES else int(state.wins[expert, index])
 
 
 @kernel

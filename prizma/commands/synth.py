@@ -56,7 +56,7 @@ def run(arguments: argparse.Namespace) -> Report:
     clock = _clock(arguments, target, board)
     if not arguments.config:
         lanes = [arguments.lanes] if arguments.lanes else useful_lanes(config.width)
-        config = fitted(config, lanes, target, bool(board))
+        config = fitted(config.replace(physical_stages=arguments.physical_stages or 0), lanes, target, bool(board))
     if arguments.estimate:
         expected = estimate(config, target, bool(board))
         figures, lines = _size(config, target, expected, expected)

@@ -13,7 +13,7 @@ import tomli_w
 
 from prizma.errors import ConfigError, either, unknown
 from prizma.fixed_point.formats import Rounding
-from prizma.spec.presets import MOST_UPDATE_BITS, preset_values
+from prizma.spec.presets import MAX_LATTICE, MOST_UPDATE_BITS, preset_values
 from prizma.system.kinds import Kind
 from prizma.system.outputs import write
 
@@ -26,7 +26,6 @@ MECHANISMS = (
 )
 HARDWARE = "lanes", "head_lanes", "physical_stages"  # These trade area for cycles, and change no result.
 MAX_MODULES = 8
-MAX_LATTICE = 256  # features
 _MOST_LEARNED_LATENTS = 64
 _MOST_RADIAL_FEATURES = 8  # in a module: bumps cannot cover a space of more dimensions
 _LEAST_OUTLIER = 0.5  # a tighter limit makes every row look like every expert's own

@@ -8,6 +8,7 @@ from typing import Any
 from prizma.errors import ConfigError, unknown
 from prizma.fixed_point.formats import ceil_div
 
+MAX_LATTICE = 256  # features
 MOST_UPDATE_BITS = 28  # the fraction of a weight and the range of an input together, which the model adds in 32 bits
 
 
@@ -17,7 +18,7 @@ class Preset:
 
     values: dict[str, Any] = field(default_factory=dict)
     experts_per_class: tuple[int, int] | None = None  # least and most, while sharing out `experts`
-    lattice: dict[str, Any] = field(default_factory=dict)  # other values, for up to _MOST_LATTICE_FEATURES
+    lattice: dict[str, Any] = field(default_factory=dict)  # values that replace those, unless a lattice is too large
 
 
 _IMAGE = {"features": 784, "classes": 10, "scaling": "image", "input_bits": 10, "input_fraction": 7, "noise_shift": 8}
@@ -47,7 +48,8 @@ _PAPER = {
     "lanes": 5,
     "head_lanes": 8,
 }
-_MOST_LATTICE_FEATURES = 128  # Its weights grow as the square of this.
+# A lattice's weights grow as the square of its features. Past this many, it must also fit an ECP5-85F's block RAM.
+_USUAL_LATTICE, _MOST_LATTICE_BITS = 128, 3_300_000
 _FEW_FEATURES = 3  # up to this many, a preset's lift is radial
 _RADIAL_UNITS = 96
 
@@ -59,23 +61,28 @@ PRESETS = {
             "experts": 30,
             "latents": 12,
             "stage_latents": 2,
-            "input_bits": 16,
-            "input_fraction": 6,
+            "input_bits": 12,
+            "input_fraction": 7,
             "weight_bits": 14,
             "weight_fraction": 12,
-            "step_bits": 16,
-            "noise_shift": 9,
+            "step_bits": 14,
+            "noise_shift": 10,
             "alarm_threshold": 5,
-            "lanes": 8,
+            "lanes": 5,
         },
         (2, 6),
         {
             "encoder": "fixed",
             "centres": 32,
+            "input_bits": 16,
+            "input_fraction": 6,
+            "step_bits": 16,
+            "noise_shift": 9,
             "memory_shift": 9,
             "mastery_rows": 0,
             "alarm_threshold": 16,
             "alarm_slack": 0.5,
+            "lanes": 8,
             "physical_stages": 4,
         },
     ),
@@ -149,17 +156,19 @@ def preset_values(name: str, overrides: dict[str, Any]) -> dict[str, Any]:
         if key in values and key not in overrides:
             values[key] = max(1, min(values[key], bound))
 
-    _fit_word_lengths(values, preset, overrides)
     _fit_mechanisms(values, overrides)
     width = values.get("lift_units") or values["features"]
     if "hidden" not in overrides and values.get("hidden"):
         values["hidden"] = max(values["hidden"], values["head_lanes"])
-    if preset.lattice and _suits_lattice(values, overrides, width):
+    usual = preset.values
+    if preset.lattice and _suits_lattice(values | preset.lattice, overrides, width):
+        usual = usual | preset.lattice
         values |= {"experts": values["classes"]} | preset.lattice | overrides
     elif preset.experts_per_class and "experts" not in overrides:
         least, most = preset.experts_per_class
         values["experts"] = values["classes"] * max(least, min(most, values["experts"] // values["classes"]))
-    if values.get("encoder") == "fixed" and width <= _MOST_LATTICE_FEATURES:
+    _fit_word_lengths(values, usual, overrides)
+    if values.get("encoder") == "fixed" and width <= MAX_LATTICE:
         values["latents"] = overrides.get("latents", width)
     else:
         # With nearly as many latents as features, a learned encoder tends to the identity, which recognises anything.
@@ -173,7 +182,9 @@ def preset_values(name: str, overrides: dict[str, Any]) -> dict[str, Any]:
 def _suits_lattice(values: dict[str, Any], overrides: dict[str, Any], width: int) -> bool:
     """A config that spells out its recogniser keeps that one."""
     plain = values.get("granularity") != "domain" and not values.get("settle_steps")
-    return plain and width <= _MOST_LATTICE_FEATURES and not overrides.keys() & {"encoder", "latents", "stage_latents"}
+    bits = width * (width * values["weight_bits"] // 2 + values["centres"] * values["input_bits"])
+    fits = width <= _USUAL_LATTICE or (width <= MAX_LATTICE and values["classes"] * bits <= _MOST_LATTICE_BITS)
+    return plain and fits and not overrides.keys() & {"encoder", "latents", "stage_latents"}
 
 
 def _fit_mechanisms(values: dict[str, Any], overrides: dict[str, Any]) -> None:
@@ -195,8 +206,8 @@ def _fit_mechanisms(values: dict[str, Any], overrides: dict[str, Any]) -> None:
         fit(langevin_noise=0.0)
 
 
-def _fit_word_lengths(values: dict[str, Any], preset: Preset, overrides: dict[str, Any]) -> None:
-    """Widen a preset's other word lengths as far as those in `overrides` need."""
+def _fit_word_lengths(values: dict[str, Any], usual: dict[str, Any], overrides: dict[str, Any]) -> None:
+    """Widen a preset's other `usual` word lengths as far as those in `overrides` need."""
 
     def at_least(key: str, bound: int) -> None:
         if key not in overrides:
@@ -204,11 +215,11 @@ def _fit_word_lengths(values: dict[str, Any], preset: Preset, overrides: dict[st
 
     def keep_range(word: str, most_bits: int) -> None:
         bits, fraction = f"{word}_bits", f"{word}_fraction"
-        at_least(bits, min(most_bits, values[fraction] + preset.values[bits] - preset.values[fraction]))
+        at_least(bits, min(most_bits, values[fraction] + usual[bits] - usual[fraction]))
 
     at_least("weight_fraction", values["weight_bits"] - 4)
     keep_range("weight", 24)
-    most_range = max(6, preset.values["input_bits"] - preset.values["input_fraction"])
+    most_range = max(6, usual["input_bits"] - usual["input_fraction"])
     most_range = min(most_range, MOST_UPDATE_BITS - values["weight_fraction"])
     at_least("input_fraction", max(values["input_bits"] - most_range, ceil_div(values["noise_shift"], 2)))
     at_least("step_bits", values["weight_fraction"] + 2 - values["input_fraction"])

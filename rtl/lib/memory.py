@@ -47,7 +47,7 @@ class Ram:
         if primitives.has_lut_ram:
             in_block = depth > _DEEPEST_LUT_RAM[latency]
         else:
-            in_block = depth > 1 and depth * sum(lanes) > _MOST_FLIP_FLOPS
+            in_block = depth * sum(lanes) > _MOST_FLIP_FLOPS
         if in_block and primitives.block_shapes:
             self._shape = min(
                 primitives.block_shapes, key=lambda each: (self._blocks(each), ceil_div(depth, each.depth))
@@ -55,6 +55,8 @@ class Ram:
         # A memory that is deeper than a block is cut into banks. The last keeps its full depth, and so a full address.
         self.banks = ceil_div(depth, self._shape.depth) if self._shape else 1
         self._bank_depth = self._shape.depth if self._shape and self.banks > 1 else depth
+        if self._shape and depth == 1:  # Synthesis would make flip-flops of a memory with no address.
+            self._bank_depth = 2
         # If blocks have no output register, a second cycle costs flip-flops: on the address or the word, the narrower.
         free_register = primitives.has_output_register or not self._shape
         self._delays_address = latency == 2 and not free_register and ceil_log2(depth) < sum(lanes)

@@ -22,12 +22,14 @@ NOISY = {"modules": 4, "settle_steps": 2, "outlier_limit": 1, "langevin_noise": 
 FITTED = {
     "paper": (ECP5, Config.preset("paper")),
     "image": (ECP5, Config.preset("image")),
-    "sensor": (ECP5, Config.preset("sensor")),
+    "sensor": (ECP5, Config.preset("sensor", lanes=8, physical_stages=8)),
+    "sensor-learned": (ECP5, Config.preset("sensor", latents=12, update_delay=3)),
+    "sensor-narrow": (ECP5, Config.preset("sensor", lanes=4, physical_stages=2)),
     "tiny-ecp5": (ECP5, Config.preset("tiny")),
     "least": (ECP5, Config(features=3, classes=2, experts=2, latents=1, scaling="linear", update_delay=1)),
     "head": (ECP5, Config.preset("paper", latents=2, lanes=1, head_lanes=2)),
     "banks": (ECP5, Config.preset("image-domains", latents=1, experts=30, lanes=4)),
-    "lattice": (ECP5, Config.preset("sensor", features=4, classes=3, lanes=2)),
+    "lattice": (ECP5, Config.preset("sensor", features=4, classes=3, lanes=2, centres=0)),
     "radial": (ECP5, HEAD.replace(features=2, lift="radial", lift_units=48)),
     "settling": (ECP5, HEAD.replace(lanes=4, **NOISY)),
     "traces": (ECP5, HEAD.replace(trace_decay=0.9, update_delay=8, feedback="learned")),
@@ -38,6 +40,7 @@ KEPT_OUT = {
     "workspace": (ECP5, Config.preset("workspace")),
     "many-experts": (ECP5, Config.preset("sensor", features=100, classes=40, latents=2, lanes=2)),
     "one-chunk": (ECP5, Config.preset("paper", features=6, classes=2, latents=2, hidden=8, lanes=6, head_lanes=2)),
+    "one-stage": (ECP5, Config.preset("sensor", features=64, classes=10, lanes=1, physical_stages=1)),
     "groups-up5k": (UP5K, Config.preset("tiny", features=8, classes=3, experts=9, latents=1, scaling="per-feature")),
 }
 

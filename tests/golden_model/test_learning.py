@@ -7,7 +7,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 from support import learn
 
-from prizma import PrizmaClassifier
+from prizma import Config, PrizmaClassifier
 from prizma.errors import DataError
 from prizma.golden_model.evaluation import Scores
 from prizma.golden_model.streams import Rows, drifting, interleaved, relabelled, split_digits, structured_permuted
@@ -146,7 +146,7 @@ def test_an_erased_expert_takes_a_new_domain(two_domains):
 
 def test_a_steady_stream_recruits_nothing_once_its_experts_have_consolidated():
     rows, labels = structured_permuted(0, rows=250_000, features=12, classes=4, domains=1).train[0]
-    model = PrizmaClassifier().fit(rows, labels)
+    model = PrizmaClassifier(config=Config.preset("sensor", features=12, classes=4, latents=6)).fit(rows, labels)
     experts = model.n_experts_used_
     for _ in range(3):
         model.partial_fit(rows, labels)

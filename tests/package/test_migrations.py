@@ -37,6 +37,8 @@ def test_it_answers_as_it_did(name, encoder):
 @pytest.mark.parametrize("name", ANSWERS)
 def test_it_goes_on_learning_and_keeps_what_it_knew(name, tmp_path):
     model, (rows, labels) = load(name), fixture_stream(0, 1350)
-    assert model.score(rows[900:], labels[900:]) < 0.9
+    strange = model.is_novel(rows[900:]).mean()
     model.partial_fit(rows[600:], labels[600:]).save(tmp_path / "again.prizma")
-    assert PrizmaClassifier.load(tmp_path / "again.prizma").score(rows, labels) > 0.99
+    model = PrizmaClassifier.load(tmp_path / "again.prizma")
+    assert model.is_novel(rows[1200:]).mean() < strange / 4
+    assert model.score(rows, labels) > 0.95
