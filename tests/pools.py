@@ -5,6 +5,7 @@ from blocks import draw_words
 
 from prizma.golden_model.gate import NOBODY, is_novel, is_young, surprise_of
 from prizma.spec import rule as constants
+from prizma.spec.patterns import patterns
 from prizma.spec.rule import Role
 from prizma.spec.state import ENERGY, regions
 
@@ -23,6 +24,8 @@ def draw_pool(random, config, state):
         "balance": [-limit + 1, -constants.BALANCE_PER_WIN, margin, limit],
         "settled": [0],
     }
+    if credits := patterns(config).youth.tolist():
+        edges["age"] = [config.young_rows, *random.integers(len(credits), size=2), len(credits)]
     for name, near in edges.items():
         shape, word = regions(config)[name]
         close = (random.choice(near, shape) + random.integers(-1, 2, shape)).clip(word.lowest, word.highest)

@@ -26,10 +26,16 @@ class Words(NamedTuple):
     weight_bits: int
     signal_bits: int
 
+    def array(self, words):
+        return padded(np.array(words), self.dtype)
+
+    def call(self, operation, *arguments):
+        return (operation if self.dtype is np.int64 else compiled(operation))(*arguments)
+
     def run(self, operation, *arguments):
         """Lists become arrays. Returns the result, and the first argument afterwards, whose padding must be zero."""
-        first, *rest = (padded(np.array(each), self.dtype) if isinstance(each, list) else each for each in arguments)
-        result = (operation if self.dtype is np.int64 else compiled(operation))(first, *rest)
+        first, *rest = (self.array(each) if isinstance(each, list) else each for each in arguments)
+        result = self.call(operation, first, *rest)
         assert not first[len(arguments[0]) :].any()
         return result, first[: len(arguments[0])].tolist()
 
@@ -114,6 +120,38 @@ def test_outer_product_update(words, length, first_seed, second_seed, step_bits,
     assume(max(map(abs, changes)) < 1 << 30)
     expected = saturated([weight + change for weight, change in zip(weights, changes, strict=True)], bits)
     assert words.run(vectors.outer_product_update, weights, step, inputs, shift, dither, bits) == expected
+
+
+@each_type
+@pytest.mark.parametrize("wide", [False, True], ids=["32-bit products", "64-bit products"])
+@settings(max_examples=200)
+@given(lengths, seeds, seeds, st.data())
+def test_triangular_update(words, wide, length, first_seed, second_seed, data):
+    """Either the size of the products or the shift may call for 64 bits, and each is drawn up to its edge."""
+    length, widths = min(length, 100), st.integers(6, words.weight_bits)
+    bits, input_bits, first = data.draw(widths), data.draw(widths), data.draw(st.integers(0, length))
+    far = wide and data.draw(st.booleans())
+    factor_bits = st.integers(33 - input_bits, 28) if wide and not far else st.integers(2, 32 - input_bits)
+    factor_bits = data.draw(factor_bits)
+    shift = data.draw(st.integers(31, 32) if far else st.integers(max(0, factor_bits + input_bits - 31), 30))
+    addend = data.draw(st.sampled_from([0, 2**shift - 1]) | st.integers(0, 2**shift - 1))
+    target, inputs = drawn(first_seed // 4, bits, length), drawn(first_seed, input_bits, length)
+    (factor,) = drawn(second_seed, factor_bits, 1)
+    changes = [(factor * each + addend) // 2**shift * (at >= first) for at, each in enumerate(inputs)]
+    expected = saturated([word + change for word, change in zip(target, changes, strict=True)], bits)
+    arguments = target, factor, inputs, first, input_bits, shift, addend, bits
+    assert words.run(vectors.triangular_update, *arguments) == expected
+
+
+@each_type
+@given(st.sampled_from([1, 5, 256]), lengths, seeds, seeds, st.sampled_from([0, 0.1, 0.5, 1]), st.booleans())
+def test_nearest_column(words, features, length, first_seed, second_seed, share, ties):
+    length, bits, random = min(length, 256), min(16, words.signal_bits), np.random.default_rng(first_seed)
+    columns, row = drawn(first_seed, 2 if ties else bits, features, length), drawn(second_seed, bits, features)
+    present = (random.integers(1, 64, length) * (random.random(length) < share)).tolist()
+    distances = [sum(abs(x - each[at]) for x, each in zip(row, columns, strict=True)) for at in range(length)]
+    expected = min(((distances[at], at) for at in range(length) if present[at]), default=(vectors.FAR, 0))
+    assert words.call(vectors.nearest_column, *map(words.array, (columns, row, present))) == expected
 
 
 @given(st.integers(0, 62).flatmap(lambda bits: st.integers((1 << bits) - 1, (1 << bits) + 1)))

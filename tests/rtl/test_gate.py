@@ -3,20 +3,21 @@ import pytest
 from amaranth import Module
 from blocks import BlockBench, draw_state, draw_words, format_of
 from pools import contest_fields, draw_energies, draw_pool
-from support import BY_CLASS, BY_DOMAIN, RADIAL, plain_machine
+from support import BY_CLASS, BY_DOMAIN, LATTICE, RADIAL, plain_machine
 
 from prizma.golden_model.core import pick_best
 from prizma.golden_model.gate import compete, place_bids
 from prizma.rtl.gate import Gate, job_holds
 from prizma.rtl.recogniser.link import chunks_of
 from prizma.spec.frames import MARGIN, RowKind
-from prizma.spec.rule import Role
+from prizma.spec.rule import MAX_AGE, Role
 
 CONFIGS = {
     "one group": BY_DOMAIN,
     "groups, one chunk": BY_CLASS.replace(classes=4, experts=12, lanes=5),
     "lone experts": RADIAL,
     "long tokens": BY_CLASS.replace(features=12, lanes=1, classes=2, experts=4),
+    "credit for youth": LATTICE.replace(experts=9, lanes=3),
 }
 ROWS = 30
 POOLS = {"drawn": 0, "drawn again": 1, "twins": 2, "nobody may answer": 3, "one class": 4}
@@ -36,6 +37,8 @@ def test_the_least_bid_answers_and_the_least_rank_wins_its_group(config, pool):
         state.role[:] %= Role.PROVISIONAL
     if pool == "one class":
         state.role[:-1], state.role[-1] = state.role[:-1] % Role.PROVISIONAL, Role.ACTIVE
+    if pool == "drawn" and config.centres:  # Ages within the table of credits, at its end, and far past it.
+        state.role[:], state.age[:] = Role.ACTIVE, [1, 5, 12, 30, 31, 32, 33, 64 + 2, MAX_AGE - 30]
     bench, machine, m = BlockBench(config, state), plain_machine(config, state), Module()
     m.submodules.experts, m.submodules.groups = stores = [bench.parts.store(name, 1) for name in ("experts", "groups")]
     m.submodules.gate = gate = Gate(config, bench.parts, *stores)

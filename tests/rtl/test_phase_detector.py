@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from blocks import BlockBench, draw_words, format_of
 from pools import GROUP_RECORD, RECORD, contest_fields, draw_energies, draw_pool
-from support import BY_CLASS, BY_DOMAIN, RADIAL, plain_machine
+from support import BY_CLASS, BY_DOMAIN, LATTICE, RADIAL, plain_machine
 
 from prizma.golden_model.gate import compete, place_bids
 from prizma.golden_model.phase_detector import decide
@@ -22,6 +22,8 @@ CONFIGS = {
     "modules": (BY_DOMAIN.replace(experts=3, lanes=7, modules=2, memory_shift=9), {"memory_shift": 7}),
     "patience": (BY_CLASS.replace(probation_rows=0, load_balancing=False, lanes=5), {"memory_shift": 0}),
     "settings at zero": (RADIAL, {"alarm_threshold": 0, "alarm_slack": 0}),
+    "wide range": (LATTICE.replace(experts=6, lanes=5), {}),
+    "wide range, with modules": (BY_DOMAIN.replace(experts=2, lanes=7, modules=2, input_bits=14), {}),
 }
 
 
@@ -33,6 +35,12 @@ def lone_winners(config):
     cases = [(*trial, balance) for trial in trials for balance in balances if config.probation_rows]
     cases += [(Role.ACTIVE, max(2, config.mastery_rows), 0)] * 2
     return [(role, age - short, balance) for (role, age, balance), short in product(cases, (0, 1))]
+
+
+def strays(state):
+    """A surprise, an age and a CUSUM, on each side of every edge at which a row is stray."""
+    edges = constants.STRAY_SURPRISE, constants.STRAY_AGE, state.alarm_threshold[0] >> 1
+    return [*product(*((max(0, edge - 1), edge) for edge in edges))]
 
 
 def records_of(state):
@@ -52,12 +60,17 @@ def test_each_contest_changes_the_pool_as_the_model_decides(config, settings):
     ]
     writes = [[bench.watch(port) for port in store] for store in ports]
     bench.scramble(block.contest)
-    for lone_winner in [None] * 120 + lone_winners(config):
+    cases = [(None, None)] * 120 + [(each, None) for each in lone_winners(config)]
+    for lone_winner, stray in cases + [(None, each) for each in strays(state) * 3]:
         draw_pool(random, config, state)
         if lone_winner:
             role, state.age[:], state.balance[:] = lone_winner
             state.role[:], state.role[:: machine.rule.group_size], state.cusum[:] = Role.ERASED, role, 0
         draw_energies(random, machine)
+        if stray:
+            surprise, state.age[:], state.cusum[:] = stray
+            state.role[:], state.level[:] = Role.ACTIVE, state.level >> 1
+            machine.signals.energies[:] = (state.level >> constants.LEVEL_SHIFT) + surprise
         machine.signals.log_dets[:] = draw_words(random, format_of(block.contest.winner.log_det), config.experts)
         place_bids(machine)
         kind, label = RowKind(int(random.random() < 0.95)), random.integers(config.classes)

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 from blocks import BlockBench, draw_words, in_chunks
-from support import BY_CLASS, BY_DOMAIN, plain_machine
+from support import BY_CLASS, BY_DOMAIN, LATTICE, plain_machine
+from tokens import draw_age, lattice_update
 from trials import scrambled
 
 from prizma.fixed_point.formats import Format
@@ -14,7 +15,7 @@ from prizma.rtl.order import Spacing
 from prizma.rtl.recogniser.link import chunks_of
 from prizma.rtl.sequencer import ROW_SLOTS, Sequencer
 from prizma.spec.frames import RowKind
-from prizma.spec.rule import MAX_AGE
+from prizma.spec.rule import COIN_BIT, MAX_AGE
 
 # Each with its laps of bids for a row, the cycles between them, and those that a fold takes to drain.
 CONFIGS = {
@@ -25,6 +26,8 @@ CONFIGS = {
     "at once, one token": (BY_DOMAIN.replace(experts=1, lanes=7, update_delay=0), 1, 0, 0),
     "at once, folded": (BY_CLASS.replace(experts=3, update_delay=0), 1, 0, 25),
     "late, folded, with laps": (BY_DOMAIN.replace(experts=2, lanes=4, update_delay=1), 2, 12, 12),
+    "lattice with centres": (LATTICE.replace(lanes=3), 1, 0, 20),
+    "lattice, late": (LATTICE.replace(centres=0, update_delay=2, physical_stages=0, memory_shift=12), 1, 0, 0),
 }
 PROBE_DISTANCE, RECOVERY, ROWS = 14, 11, 30
 NO_FLAGS = dict.fromkeys(("bid", "probe", "learn", "reset"), 0)
@@ -33,6 +36,7 @@ NO_FLAGS = dict.fromkeys(("bid", "probe", "learn", "reset"), 0)
 @pytest.mark.parametrize(("config", "laps", "lap_gap", "drain"), CONFIGS.values(), ids=CONFIGS)
 def test_rows_bid_and_release_old_updates_however_late_the_decisions_come(config, laps, lap_gap, drain):
     random, state, chunks = np.random.default_rng(0), scrambled(config, 0).state, chunks_of(config)
+    state.memory_shift[0] = config.memory_shift if config.encoder == "fixed" else state.memory_shift[0]
     bench, machine, lap = BlockBench(config, state), plain_machine(config, state), config.experts * chunks
     block = Sequencer(config, bench.parts, Spacing(PROBE_DISTANCE, RECOVERY, (laps - 1) * (lap + lap_gap), drain))
     state, link, starts = machine.state, block.source, []
@@ -85,6 +89,8 @@ def test_rows_bid_and_release_old_updates_however_late_the_decisions_come(config
             continue
 
         age, slot = random.choice([0, 1, 2, draw_words(random, Format.counting_to(MAX_AGE))]), state.cursor[0]
+        if machine.rule.lattice and random.integers(3):
+            age = draw_age(random, machine.rule)
         machine.signals.row[: config.width] = row
         queue_update(machine, Decision(random.integers(config.experts), age, 0, False))
         decided.append(max(decided[-1] + 1, ends + random.choice([1, 10, 70])))
@@ -107,6 +113,9 @@ def test_rows_bid_and_release_old_updates_however_late_the_decisions_come(config
         if age:
             noise = noise_power(machine.rule, state.pending_noise[slot], age)
             fields = {"noise": noise, "age_shift": age.bit_length() - 1, "dither": dither}
+            if machine.rule.lattice:
+                fields |= lattice_update(age) | {"noise": 0}
+            fields["coin"] = state.generator[0] >> COIN_BIT & bool(config.centres)
             bench.expect(link.update, probes + 1, fields, free - probes)
     bench.run(block)
     bench.check_state(machine)

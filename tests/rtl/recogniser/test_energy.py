@@ -1,12 +1,15 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from blocks import BlockBench, draw_words
-from support import BY_DOMAIN, NARROW, WIDE, plain_machine
-from tokens import by_slot, draw_vector, in_slots, on_link, on_share, share_of, token_of
+from support import BY_DOMAIN, LATTICE, NARROW, WIDE, plain_machine
+from tokens import add_latent, by_slot, draw_vector, in_slots, on_link, on_share, share_of, token_of
 
 from prizma.fixed_point.formats import Format
 from prizma.golden_model.recogniser.energy import measure_energy
-from prizma.rtl.recogniser.energy import Energy, LatentShare
+from prizma.golden_model.recogniser.lattice import measure_lattice
+from prizma.rtl.recogniser.energy import Energy, LatentShare, LatticeEnergy
 from prizma.rtl.recogniser.link import Window, chunks_of
 from prizma.rtl.recogniser.multiplexer import LATENT_TIME, Schedule
 from prizma.spec.rule import MAX_PRECISION
@@ -72,5 +75,43 @@ def test_each_bid_token_gets_its_energy(config, early):
             bench.expect(block.source.soon, cycle + block.latency - 1, 1)
             bench.expect(block.source.energy, cycle + block.latency, signals.energies[expert], chunks_of(config))
             bench.expect(block.source.log_det, cycle + block.latency, signals.log_dets[expert], chunks_of(config))
+    bench.run(block)
+    assert sum(soon) == bids
+
+
+LATTICES = {
+    "padded": LATTICE,
+    "one chunk": LATTICE.replace(features=4, lanes=4, **WIDE),
+    "long tokens": LATTICE.replace(features=13, latents=13, lanes=1, **NARROW),
+}
+
+
+@pytest.mark.parametrize("config", LATTICES.values(), ids=LATTICES)
+@pytest.mark.parametrize("time", [1, 7])
+def test_a_lattices_bids_get_their_energy_and_its_probes_none(config, time):
+    random, bench, window = np.random.default_rng(0), BlockBench(config), Window(time, chunks_of(config))
+    block, machine, bids = LatticeEnergy(config, bench.parts, window), plain_machine(config, bench.state), 0
+    bench.scramble(block.sink.errors, block.sink.token, block.share.sums)
+    soon, rule, signals, cycle = bench.watch(block.source.soon), machine.rule, machine.signals, 1
+    extremes = [*product((0, Format(rule.latent_bits).lowest), (0, rule.max_precision))]
+    for kind in ["bid"] * len(extremes) + [*random.choice(["bid", "bid", "probe", "learn"], 80)]:
+        expert, sums = random.integers(config.experts), {"squares": rule.energy_floor, "log_det": 0}
+        latents, precisions = signals.errors[expert, : rule.features], machine.state.precision[expert]
+        latents[:] = draw_vector(random, rule.latent_bits, rule.features)
+        precisions[:] = draw_words(random, Format.counting_to(rule.max_precision), rule.features)
+        if extremes:
+            latents[:], precisions[:] = extremes.pop()
+        for stage, latent in enumerate(latents):
+            sums = add_latent(machine, expert, stage, latent, sums)
+        on_link(bench.drive, config, block.sink, cycle, token_of(config, kind, expert))
+        if kind != "learn":
+            on_share(bench.drive, block.share, window, cycle, sums)
+        if kind == "bid":
+            measure_lattice(machine, expert)
+            bench.expect(block.source.soon, cycle + block.latency - 1, 1)
+            bench.expect(block.source.energy, cycle + block.latency, signals.energies[expert], window.holds)
+            bench.expect(block.source.log_det, cycle + block.latency, signals.log_dets[expert], window.holds)
+            bids += 1
+        cycle += window.holds + random.choice([0, 0, 1, 5])
     bench.run(block)
     assert sum(soon) == bids

@@ -14,10 +14,10 @@ from prizma.spec.layout import stages
 
 REGIONS = "encoder", "decoder", "power", "precision"
 STAGES = {
-    "learned encoder": (BY_DOMAIN, 0),
-    "learned, short last stage": (BY_DOMAIN.replace(lanes=1, **NARROW), 1),
-    "learned, one chunk": (BY_DOMAIN.replace(features=3, **WIDE), 0),
-    "fixed encoder": (BY_CLASS.replace(encoder="fixed", stage_latents=1, latents=4), 3),
+    "first": (BY_DOMAIN, 0),
+    "short last stage": (BY_DOMAIN.replace(lanes=1, **NARROW), 1),
+    "one chunk": (BY_DOMAIN.replace(features=3, **WIDE), 0),
+    "one latent": (BY_CLASS.replace(stage_latents=1, latents=4), 3),
 }
 
 
@@ -75,7 +75,7 @@ def test_a_stage_bids_learns_and_resets(config, stage):
     bench.run(block, cycle + block.latency + 16)
 
     others = [unit for unit in range(config.latents) if unit not in own]
-    for name in REGIONS[not rule.encoder_learns :]:  # The golden model's reset is of every stage.
+    for name in REGIONS:  # The golden model's reset is of every stage.
         getattr(machine.state, name)[:, others] = getattr(plain_machine(config, state).state, name)[:, others]
     bench.check_state(machine)
     assert sum(counts) == sum(expected_counts) > 0
