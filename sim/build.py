@@ -31,6 +31,7 @@ from prizma.system.tools import cache_folder, run
 
 BFM = "bfm"
 _PROGRAM = "simulation"
+_MOST_BYTES_IN_ONE_FILE = 3 << 20  # of C++
 
 Edit = Callable[[str], str]
 
@@ -44,7 +45,7 @@ class Flavour(StrEnum):
 
 class Aim(StrEnum):
     SPEED = "speed"
-    SHORT_RUN = "short run"  # builds in a third of the time, and runs several times slower
+    SHORT_RUN = "short run"  # builds faster, and runs several times slower
     COVERAGE = "coverage"  # leaves coverage.dat in the working folder when the simulation ends
 
 
@@ -151,8 +152,10 @@ def _compile(verilator: Verilator, flavour: Flavour, aim: Aim, inputs: list[str]
         shutil.copy(compiled, work)
     (work / "verilator").symlink_to(verilator.root)
     tools = ["CXX=g++", "LINK=g++", "AR=ar", "OPT_FAST=-O1", "OPT_GLOBAL=-O1", "VERILATOR_ROOT=verilator"]
-    if aim is Aim.SHORT_RUN:  # As one file, the headers are read only once.
-        tools += ["OPT_FAST=-O0", "VM_PARALLEL_BUILDS=0"]
+    tools += ["OPT_FAST=-O0"] * (aim is Aim.SHORT_RUN)
+    # As one file, the headers are read only once, and for a small core they are half of the work.
+    if aim is Aim.SHORT_RUN or sum(file.stat().st_size for file in work.glob("*.cpp")) <= _MOST_BYTES_IN_ONE_FILE:
+        tools += ["VM_PARALLEL_BUILDS=0"]
     run(["make", f"-j{os.cpu_count() or 1}", "-f", "Vtop.mk", *tools], work, environment)
     for compiled in work.glob("verilated*.o"):
         _publish(compiled, runtime)

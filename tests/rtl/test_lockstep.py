@@ -17,6 +17,7 @@ from prizma.spec.frames import labelled
 from prizma.spec.rule import Role
 from prizma.spec.state import fresh_state, regions
 
+# A build costs more than all of its runs, so a new purpose should join one of these designs if it can.
 CONFIGS = {
     "domain": BY_DOMAIN,
     "class": BY_CLASS,
@@ -30,45 +31,44 @@ CONFIGS = {
     "lattice, one stage": LATTICE.replace(physical_stages=1, lanes=1, rounding="nearest", **NARROW),
     "lattice, delayed": LATTICE.replace(centres=0, update_delay=3, physical_stages=0, lanes=3, experts=6, **WIDE),
     "lattice, every way": LATTICE.replace(features=9, latents=9, physical_stages=4, lanes=9),
-    "learned, with centres": BY_CLASS.replace(centres=6, physical_stages=1),
+    "learned, with centres, at once": BY_CLASS.replace(centres=6, physical_stages=1),
     "smallest": Config(
         features=1, classes=2, experts=1, latents=1, hidden=1, granularity="domain", conflict_limit=0, encoder="fixed"
     ),
-    "class, at once": BY_CLASS.replace(update_delay=0),
-    "domain, at once": BY_DOMAIN.replace(update_delay=0),
-    "mechanisms, at once": EVERY_MECHANISM.replace(update_delay=0, trace_decay=0, lanes=5),
+    "domain with mechanisms, at once": EVERY_MECHANISM.replace(update_delay=0, trace_decay=0, lanes=5),
     "folded evenly": BY_CLASS.replace(latents=4, stage_latents=1, physical_stages=2, update_delay=0),
     "folded unevenly": BY_CLASS.replace(latents=5, stage_latents=1, physical_stages=2, update_delay=2, lanes=5),
     "folded to one stage, the last short": BY_DOMAIN.replace(latents=5, physical_stages=1, update_delay=0),
     "folded, with settling": EVERY_MECHANISM.replace(physical_stages=1, lanes=1),
-    "primes": Config.preset("image", features=37, classes=5, experts=5, latents=3, lanes=2, update_delay=2, **HASTY),
+    "primes, at once": Config.preset("image", features=37, classes=5, experts=5, latents=3, lanes=2, **HASTY),
 }
-each_config = pytest.mark.parametrize("config", CONFIGS.values(), ids=CONFIGS)
+
+
+@pytest.fixture(scope="module", params=CONFIGS)
+def config(request):
+    """Its scope keeps a config's tests together, so that no worker waits for a design that another is building."""
+    return CONFIGS[request.param]
 
 
 def run(config, trial):
     return lockstep(config, trial, SimulatedCore(config, trial.state, trial.traffic))
 
 
-@each_config
 @pytest.mark.parametrize("seed", TRAFFIC)
 def test_bit_exact_through_gaps_and_stalls(config, seed):
     assert run(config, eventful(config, seed)).saturations
 
 
-@each_config
 @pytest.mark.parametrize("seed", range(3))
 def test_bit_exact_from_extreme_state(config, seed):
     run(config, extreme(config, seed))
 
 
-@each_config
 def test_bit_exact_from_any_state(config):
     for seed in range(16):
         run(config, scrambled(config, seed))
 
 
-@each_config
 def test_ties_break_alike(config):
     run(config, twins(config, 0))
 
@@ -96,7 +96,6 @@ def test_those_rows_take_experts_through_their_whole_lives():
     }
 
 
-@each_config
 @pytest.mark.parametrize("count", [1, 2, 200])
 def test_the_timing_model_is_cycle_exact(config, count):
     state, rows, _ = eventful_rows(config, 0, 1000)
@@ -115,7 +114,6 @@ def test_a_driver_takes_the_cores_folding():
     assert len({address_map(config.replace(physical_stages=count)).config_hash for count in (0, 4, 9)}) == 1
 
 
-@each_config
 def test_every_word_of_state_has_an_address(config):
     placements = Core(config).state_map.placements()
     addresses = np.concatenate([placement.addresses for placement in placements.values()])
