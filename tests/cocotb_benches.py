@@ -26,7 +26,7 @@ def serial_design():
 
 
 def bus_bench(config, program, folder):
-    _run(program, "bus_benches", config, folder, tests=11)
+    _run(program, "bus_benches", config, folder, tests=12)
 
 
 def uart_bench(program, folder):

@@ -20,7 +20,7 @@ from prizma.host.driver import Driver
 from prizma.spec.address_map import address_map
 from prizma.spec.frames import NO_LABEL, RAW, RESULT, Fault, RowKind, answer_field, pack_frames
 from prizma.spec.registers import COUNTERS, IDENTITY, REGISTER_BITS, flag_mask, register_address
-from prizma.spec.state import COUNTER, SET_BY_HOST, State, fresh_state
+from prizma.spec.state import COUNTER, SET_BY_HOST, State, fresh_state, regions
 
 CONFIG = BUS_CONFIGS[os.environ["BENCH_CONFIG"]]
 ROWS = int(os.environ["BENCH_ROWS"])
@@ -145,6 +145,19 @@ def pauses(share):
 
 
 @bench
+async def every_bit_of_state_is_written_and_read_back(top):
+    """Random words and then their complements, since learning leaves some bits at zero."""
+    rig, state, generator = await Rig.start(top), fresh_state(CONFIG), np.random.default_rng(0)
+    for name, (shape, word) in regions(CONFIG).items():
+        getattr(state, name)[:] = generator.integers(word.lowest, word.highest, shape, endpoint=True)
+    for _ in range(2):
+        await bridge(rig.driver.write_state)(state)
+        assert same_state(await bridge(rig.driver.read_state)(), state)
+        for name, (_, word) in regions(CONFIG).items():
+            getattr(state, name)[:] = word.lowest + word.highest - getattr(state, name)
+
+
+@bench
 async def counters_carry_through_every_bit_and_stop_at_their_limit(top):
     rig = await Rig.start(top)
     part = slice(0, CONFIG.young_rows)  # so few that each class recruits just once
@@ -227,14 +240,16 @@ async def bad_frames_are_answered_and_teach_nothing(top):
     await bridge(rig.driver.take_events)()
     await bridge(rig.driver.enable_interrupts)("bad_frame")
     assert not top.irq.value
-    rig.sink.set_pause_generator(pauses(0.5))
-    for row, (frame, _) in enumerate(bad, 60):
-        rig.send([frame, rig.frames[row]])
-    answers = await rig.receive(2 * len(bad))
-    assert answer_field(answers[::2], "fault").tolist() == [fault for _, fault in bad]
-    rig.check(answers[1::2], slice(60, 60 + len(bad)))
+    # The second sink is so slow that the queue of faults stays full while its pointers go round.
+    for first, stalls in [(60, pauses(0.5)), (80, itertools.cycle([True] * 60 + [False]))]:
+        rig.sink.set_pause_generator(stalls)
+        for row, (frame, _) in enumerate(bad, first):
+            rig.send([frame, rig.frames[row]])
+        answers = await rig.receive(2 * len(bad))
+        assert answer_field(answers[::2], "fault").tolist() == [fault for _, fault in bad]
+        rig.check(answers[1::2], slice(first, first + len(bad)))
     await rig.check_state()
-    assert (await rig.counters())["bad_frames"] == len(bad)
+    assert (await rig.counters())["bad_frames"] == 2 * len(bad)
     assert top.irq.value
     assert "bad_frame" in await bridge(rig.driver.take_events)()
     await ClockCycles(top.aclk, 2)
