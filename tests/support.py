@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from prizma import Config, PrizmaClassifier
+import prizma
+from prizma import Config
 from prizma.golden_model.core import process_row
 from prizma.golden_model.evaluation import evaluate
 from prizma.golden_model.machine import assemble
@@ -93,7 +94,8 @@ def unlabelled(rows):
 
 def learn(stream, preset="paper", **changes):
     config = Config.preset(preset, features=stream.features, classes=stream.classes, **changes)
-    model = PrizmaClassifier(config=config).calibrate(stream.sample(2000, 0))
+    # Looked up only here: scikit-learn would double the time that each cocotb bench takes to start.
+    model = prizma.PrizmaClassifier(config=config).calibrate(stream.sample(2000, 0))
     return model, evaluate(model, stream)
 
 
