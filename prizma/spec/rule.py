@@ -37,6 +37,7 @@ MAX_FINE_PRECISION = 255
 LEAST_VARIANCE_BITS = 3  # log2, of a variance in squared input words
 CHI2_FRACTION = POWER_TABLE_FRACTION + LEAST_VARIANCE_BITS  # of z^2 / variance
 CHI2_FLOOR_BITS = 3  # log2 of what each feature adds to the sum of those, so that a perfect fit has a finite energy
+_FLATTENING = 8
 PRIOR_ROWS = 16  # how many rows a recruit's first variance is worth
 LATTICE_POWER_FRACTION = 10  # at most
 _LOG_DET_BITS = 8  # so that its scale fits a 16-bit multiplier
@@ -232,10 +233,12 @@ def _lattice_constants(config: Config) -> dict[str, int]:
     least_precision = max(0, 2 * fraction - config.noise_shift - LEAST_VARIANCE_BITS) * eighths
     # More features need more rows to pin their covariance down, so they start from a broader sphere.
     first_variance = (1 / 64 + (config.width / 128) ** 2) * 4**fraction
+    # With two or three features the energy dips steeply at the mean, which would outvote the centres there.
+    flattening = (_FLATTENING << CHI2_FRACTION) // config.width**2 if config.centres else 0
     return {
         "mean_bits": max(config.weight_bits, config.input_bits + 2),
         "latent_bits": latent_bits,
-        "energy_floor": config.width << CHI2_FLOOR_BITS,
+        "energy_floor": (config.width << CHI2_FLOOR_BITS) + flattening,
         "power_bits": min(POWER_BITS, 2 * latent_bits - power_shift + config.memory_shift),
         "power_shift": power_shift,
         "precision_offset": (power_shift - LEAST_VARIANCE_BITS) * eighths,

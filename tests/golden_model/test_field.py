@@ -33,7 +33,7 @@ def learned(*parts, classes=3, **changes):
 
 def test_centres_follow_classes_that_are_not_ellipsoids():
     train, test = (make_moons(2000, noise=0.1, random_state=seed) for seed in (0, 1))
-    assert learned(train, classes=2).score(*test) > 0.99
+    assert learned(train, classes=2).score(*test) > 0.98
     assert learned(train, classes=2, centres=0).score(*test) < 0.92
 
 

@@ -151,7 +151,7 @@ def test_the_preset_fits_any_number_of_features(features):
         ({"langevin_noise": 0.5}, "settle_steps above 0"),
         ({"langevin_noise": 0.001, "settle_steps": 1}, "at least 0.0156"),
         ({"outlier_limit": 0.25, "settle_steps": 1}, "at least 0.5"),
-        ({"encoder": "fixed", "stage_latents": 1, "weight_bits": 13, "modules": 2, "settle_steps": 1}, "broadcast"),
+        ({"encoder": "fixed", "latents": 24, "modules": 2, "settle_steps": 1}, "broadcast"),
         ({"gate_temperature": 0.001}, "1/256"),
         ({"granularity": "class", "hidden": 0, "experts": 3, "trace_decay": 0.9}, "for a head"),
     ],

@@ -55,7 +55,7 @@ def test_a_failed_fit_keeps_the_old_model():
     model = PrizmaClassifier().fit(X, Y)
     before = model.predict(X)
     with pytest.raises(ValueError, match="600 identical samples"):
-        model.fit(np.ones((600, 2)), Y)
+        model.fit(np.ones((600, 300)), Y)
     with pytest.raises(ValueError, match="did you mean 'golden'"):
         model.set_params(backend="gold").fit(X[:, :3], Y)
     assert np.array_equal(before, model.predict(X))
@@ -110,7 +110,7 @@ def test_one_wild_reading_does_not_spoil_the_calibration():
 def test_the_seed_decides_the_rounding():
     first, again, other = (PrizmaClassifier(random_state=seed).fit(X, Y).state_ for seed in (1, 1, 2))
     assert same_state(first, again)
-    assert not np.array_equal(first.decoder, other.decoder)
+    assert not np.array_equal(first.lattice, other.lattice)
 
 
 def test_both_back_ends_give_the_same_bits():

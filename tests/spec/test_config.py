@@ -93,4 +93,31 @@ def test_a_file_that_the_first_release_opened_still_opens(name, keys, data):
     except ConfigError:
         return
     now = Config.preset(name, **edits)
+    if "encoder" in edits:  # It is fixed only with a latent for each feature, which 784 pixels are too many for.
+        edits["encoder"] = "learned" if name == "image" else "fixed"
     assert {key: getattr(now, key) for key in edits} == edits
+
+
+def test_some_fields_give_way_to_others():
+    sensor = Config.preset("sensor")
+    assert (sensor.encoder, sensor.latents, sensor.centres, sensor.experts) == ("fixed", 32, 32, 7)
+    assert sensor.replace(latents=8).encoder == "learned"
+    assert sensor.replace(features=20, stage_latents=2) == Config.preset("sensor", features=20)
+    assert (sensor.replace(update_delay=3).update_delay, sensor.replace(update_delay=3, centres=0).update_delay) == (
+        0,
+        3,
+    )
+    assert sensor.replace(granularity="domain", hidden=4).centres == 0
+
+
+@pytest.mark.parametrize(
+    ("features", "classes", "encoder"),
+    [(128, 256, "fixed"), (256, 5, "fixed"), (256, 10, "learned"), (257, 2, "learned")],
+)
+def test_sensor_has_a_lattice_where_its_memory_allows(features, classes, encoder):
+    config = Config.preset("sensor", features=features, classes=classes)
+    assert (config.encoder, config.has_wide_range) == (encoder, encoder == "fixed")
+
+
+def test_a_file_that_names_its_encoder_gains_no_centres():
+    assert Config.from_toml('encoder = "learned"\nlatents = 12\nupdate_delay = 3').centres == 0
