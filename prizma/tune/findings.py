@@ -13,6 +13,7 @@ from prizma.tune.signals import Signal, Survey
 from prizma.tune.sizing import Aim
 
 PROVENANCE = "LUTs are estimated, and cycles are simulated. The routed figures come from prizma synth."
+_SLOW_CYCLES = 10_000  # for a row, beyond which a simulation takes many minutes
 
 
 def points(share: float) -> str:
@@ -83,7 +84,7 @@ class Findings:
 
     def cautions(self) -> list[str]:
         rows, allowed, refuted = self.rows, self.aim.max_loss, len(self.outcome.refuted)
-        test_loss = self._test_loss
+        test_loss, cycles = self._test_loss, self.pick.design.size.cycles
         start, tuned = self.outcome.start.design.config, self.pick.design.config
         cautions = [
             (test_loss > allowed, f"On the test rows it loses {points(test_loss)} points, which is more than allowed."),
@@ -95,6 +96,28 @@ class Findings:
             (
                 tuned.experts < start.experts,
                 "Fewer experts leave less room for domains that these files lack. To keep them, use --keep experts.",
+            ),
+            (
+                tuned.centres < start.centres,
+                f"With {tuned.centres or 'no'} centres in place of {start.centres}, a class has less room for "
+                "conditions that these files lack, and recovers less well from wrong labels. "
+                "To keep them, use --keep centres.",
+            ),
+            (
+                start.encoder == "fixed" and tuned.encoder == "learned",
+                "A learned encoder has replaced the lattice. It follows only a class's strongest directions, so it "
+                "may miss what tells a later class apart. To keep the lattice, use --keep encoder.",
+            ),
+            (
+                start.has_wide_range and not tuned.has_wide_range,
+                f"To fit the part, inputs now clip at {2 ** (tuned.input_bits - tuned.input_fraction - 1)} standard "
+                "deviations. So calibrate on rows that are typical of the field: later rows that lie far from them "
+                "will be lost, and stray readings will be learned. To forbid this, use --keep input_bits.",
+            ),
+            (
+                self.aim.goal == "smallest" and cycles > _SLOW_CYCLES,
+                f"It takes {cycles:,.0f} cycles for a row. More lanes and physical stages give the same answers "
+                "sooner, and --goal fastest finds them.",
             ),
             (
                 rows.offered > len(rows.labels),

@@ -14,6 +14,10 @@ Changes = dict[str, Any]
 Move = Callable[[Config], Changes]
 
 _SHORT_MEMORY_SHIFT = 8  # a shorter memory might pass on a recording, and be too noisy in the field
+_FEW_CENTRES = 4  # with fewer, one of them cannot be recycled without losing much of its class
+_FEW_LATENTS = 12  # at most, for a learned encoder that takes a lattice's place
+_FEATURES_PER_LATENT = 6  # at 4, such an encoder and its decoder would hold as many weights as the lattice
+_NARROW_RANGE_BITS = 5  # above the point, which reaches 16 standard deviations
 
 
 def _fewer(count: int) -> int:
@@ -34,6 +38,16 @@ def _fewer_experts(config: Config) -> Changes:
     return {"experts": rule.groups * _fewer(rule.group_size)}
 
 
+def _fewer_centres(config: Config) -> Changes:
+    """Halved, since the core searches them in batches of a power of two."""
+    return {"centres": max(config.centres // 2, min(config.centres, _FEW_CENTRES))}
+
+
+def _if_learned(move: Move) -> Move:
+    """A lattice has a latent and a stage for each feature."""
+    return lambda config: move(config) if config.encoder == "learned" else {}
+
+
 def _fewer_latents(config: Config) -> Changes:
     latents = _fewer(config.latents)
     return {"latents": latents, "stage_latents": min(config.stage_latents, latents)}
@@ -44,27 +58,41 @@ def _fewer_stages(config: Config) -> Changes:
     return {"stage_latents": ceil_div(config.latents, max(1, _fewer(stages)))}
 
 
-def _learned_encoder(config: Config) -> Changes:
-    latents = ceil_div(config.latents, 3)
-    changes = {"encoder": "learned", "latents": latents, "stage_latents": min(2, latents)}
-    return changes if config.encoder == "fixed" else {}
+def _narrower_stages(config: Config) -> Changes:
+    """This shrinks a folded core, as fewer stages do an unfolded one."""
+    return {"stage_latents": ceil_div(config.stage_latents, 2)}
 
 
-def _fixed_encoder(config: Config) -> Changes:
-    return {"encoder": "fixed", "stage_latents": 1, "weight_bits": max(config.weight_bits, config.weight_fraction + 2)}
+def other_encoder(config: Config) -> Changes:
+    """A few learned latents in place of a lattice, or the reverse."""
+    if config.encoder == "learned":
+        return {"encoder": "fixed", "latents": config.width}
+    return {"encoder": "learned", "latents": min(_FEW_LATENTS, ceil_div(config.width, _FEATURES_PER_LATENT))}
+
+
+def _less_range(config: Config) -> Changes:
+    """A wide range is there for rows that the files lack, so no trial can show that it is spare."""
+    return {"input_bits": config.input_bits - (not config.has_wide_range)}
+
+
+def _narrow_range(config: Config) -> Changes:
+    return {"input_bits": config.input_fraction + _NARROW_RANGE_BITS} if config.has_wide_range else {}
+
+
+def _longer_delay(config: Config) -> Changes:
+    """With no delay every row counts at once, which a trial does not value."""
+    return {"update_delay": config.update_delay + bool(config.update_delay)}
 
 
 MOVES: tuple[Move, ...] = (
     _fewer_experts,
-    _fewer_latents,
-    _fewer_stages,
-    _learned_encoder,
-    _fixed_encoder,
+    _fewer_centres,
+    *map(_if_learned, (_fewer_latents, _fewer_stages, _narrower_stages)),
     lambda config: {"hidden": _fewer(config.hidden)},
     _one_less("weight_bits", "weight_fraction"),
     _one_less("weight_bits"),
     _coarser_inputs,
-    _one_less("input_bits"),
+    _less_range,
     _one_less("step_bits"),
     lambda config: {"head_bits": config.head_bits - bool(config.hidden)},
 )
@@ -74,10 +102,12 @@ LAST_RESORTS: tuple[Move, ...] = (
     lambda config: {"memory_shift": min(config.memory_shift, _SHORT_MEMORY_SHIFT)},
     lambda config: {"update_delay": min(config.update_delay, 1)},
 )
+# Each of these gives up a defence that the field may need, so it is made only if no design fits without it.
+SACRIFICES: tuple[Move, ...] = (_narrow_range, lambda config: {"centres": 0})
 # A core with few experts spends its cycles waiting for the gate, unless updates may come later.
-FOR_SPEED: tuple[Move, ...] = (lambda config: {"update_delay": config.update_delay + 1},)
+FOR_SPEED: tuple[Move, ...] = (_longer_delay,)
 SEARCHED_FIELDS = (
-    *("experts", "latents", "stage_latents", "encoder", "hidden"),
+    *("experts", "latents", "stage_latents", "encoder", "centres", "hidden"),
     *("input_bits", "input_fraction", "weight_bits", "weight_fraction", "step_bits", "head_bits"),
     *("noise_shift", "scaling", "memory_shift", "update_delay", "lanes", "physical_stages"),
 )

@@ -2,6 +2,9 @@
 
 Each round tries every move alone. It then piles up those that held, the best bargains first, and goes on from the
 cheapest design that is within the allowance. Rounds depend only on results, and never on which worker was quicker.
+
+The other encoder gets a descent of its own. It errs on other rows than the start does, which widens every later
+design's standard error, so a single descent that took it would leave nothing safe to retreat to.
 """
 
 from __future__ import annotations
@@ -14,7 +17,7 @@ from prizma.host.scaling import Floats
 from prizma.spec.config import HARDWARE, Config
 from prizma.tune.accuracy import MOST_REPEATS, Score, compared, sealed_marks, search_marks, search_score
 from prizma.tune.folds import Rows
-from prizma.tune.moves import FOR_SPEED, LAST_RESORTS, MOVES, Move, moved
+from prizma.tune.moves import FOR_SPEED, LAST_RESORTS, MOVES, SACRIFICES, Move, moved, other_encoder
 from prizma.tune.sizing import Aim, Size
 from prizma.tune.workers import Workers
 
@@ -46,8 +49,10 @@ class Outcome:
 
 class Search:
     def __init__(self, rows: Rows, start: Config, aim: Aim, seed: int, workers: Workers) -> None:
-        # Lanes change no answer, so without them one trial serves every goal and part.
+        # Lanes and folding change no answer, so without them one trial serves every goal and part.
         self._start = start if "lanes" in aim.kept else start.replace(lanes=1, head_lanes=1)
+        if "physical_stages" not in aim.kept:
+            self._start = self._start.replace(physical_stages=0)
         if start.trace_decay:  # The delay is then how long a reward may take, which labelled rows cannot judge.
             aim = replace(aim, kept=aim.kept | {"update_delay"})
         self._rows, self._aim, self._seed, self._workers = rows, aim, seed, workers
@@ -58,17 +63,27 @@ class Search:
         self._designs: dict[Config, Design] = {}
 
     def run(self, show: Callable[[str], None]) -> Outcome:
-        at, moves = self._start, (*MOVES, *(FOR_SPEED if self._aim.goal == "fastest" else ()))
-        self._record(at, self._sizes([at])[at], compared(self._reference, self._reference))
+        start, moves = self._start, (*MOVES, *(FOR_SPEED if self._aim.goal == "fastest" else ()))
+        self._record(start, self._sizes([start])[start], compared(self._reference, self._reference))
+        origins, ends = [start], [start]
         for allowance in self._allowances():
-            at = self._descend(at, moves, allowance, show)
-            if not self._designs[at].size.fits:
-                at = self._descend(at, (*moves, *LAST_RESORTS), allowance, show)
+            if len(origins) == 1 and (other := self._round(start, {other_encoder: 1}, allowance)) != start:
+                origins.append(other)
+                ends.append(other)
+            # Accuracy is the user's to spend, so all that is allowed goes before any sacrifice.
+            sacrifices = SACRIFICES if allowance >= self._aim.max_loss else ()
+            for more in [(), *(LAST_RESORTS + sacrifices[:count] for count in range(len(sacrifices) + 1))]:
+                strides = [_FIRST_STRIDE if at in origins and not more else 1 for at in ends]
+                ends = [
+                    self._descend(at, dict.fromkeys(moves + more, stride), allowance, show)
+                    for at, stride in zip(ends, strides, strict=True)
+                ]
+                if any(self._designs[at].size.fits for at in ends):
+                    break
         show("Confirming")
         return self._confirm()
 
-    def _descend(self, at: Config, moves: Sequence[Move], allowance: float, show: Callable[[str], None]) -> Config:
-        strides = dict.fromkeys(moves, _FIRST_STRIDE if len(self._designs) == 1 else 1)
+    def _descend(self, at: Config, strides: dict[Move, int], allowance: float, show: Callable[[str], None]) -> Config:
         while strides:
             show(f"Searching from {_brief(self._designs[at].size)}")
             at = self._round(at, strides, allowance)
@@ -91,7 +106,7 @@ class Search:
         steps = {
             move: config
             for move, config in steps.items()
-            if move not in LAST_RESORTS or sizes[config].overflow < here.size.overflow
+            if move not in (*LAST_RESORTS, *SACRIFICES) or sizes[config].overflow < here.size.overflow
         }
         singles = self._improvements(here, list(steps.values()), allowance)
 

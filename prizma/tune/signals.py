@@ -22,6 +22,7 @@ from prizma.fixed_point.vectors import copy
 from prizma.golden_model.machine import Machine, assemble, narrowest_word
 from prizma.golden_model.recogniser.centring import centre
 from prizma.golden_model.recogniser.error_neurons import explain, infer
+from prizma.golden_model.recogniser.lattice import eliminate
 from prizma.host.scaling import spread_over
 from prizma.spec.config import Config
 from prizma.spec.frames import Saturations, labelled
@@ -37,7 +38,7 @@ _WAITING = (
     *("pending_row", "pending_expert", "pending_age", "head_row", "head_slope", "head_activity"),
     *("head_action", "head_expert", "head_label", "head_rival", "head_step"),
 )
-_STORED = "mean", "encoder", "decoder", "power", "hidden", "output", "feedback"
+_STORED = "mean", "encoder", "decoder", "lattice", "power", "centre", "hidden", "output", "feedback"
 _NEVER = np.zeros(1, bool)
 
 Mask = NDArray[np.bool_]
@@ -95,8 +96,12 @@ def _tracer() -> Callable[..., None]:
             centre(machine, expert, machine.state.pending_row[slot])
             copy(history[expert, 0], machine.signals.errors[expert])
             for stage in range(machine.rule.stages):
-                infer(machine, expert, stage)
-                explain(machine, expert, stage)
+                if machine.rule.lattice:
+                    machine.signals.latents[expert, stage] = machine.signals.errors[expert, stage]
+                    eliminate(machine, expert, stage)
+                else:
+                    infer(machine, expert, stage)
+                    explain(machine, expert, stage)
                 copy(history[expert, stage + 1], machine.signals.errors[expert])
 
     compiled: Callable[..., None] = numba.njit(cache=True, **OPTIONS)(trace)
@@ -152,19 +157,34 @@ def _recogniser(config: Config, before: State, after: State) -> Iterator[_Sample
     row, expert = before.pending_row[slot], before.pending_expert[slot]
     used, stage_of = np.flatnonzero(before.role != Role.UNUSED), np.arange(rule.latents) // rule.stage_latents
     latents, history = _trace(config, before, slot)
-    # Errors are differences of words, and a fixed encoder only copies one, so neither can underflow.
-    yield "error", history[used], _NEVER, _NEVER
-    driven = _NEVER
-    if rule.encoder_learns:
-        driven = np.einsum("elf,elf->el", before.encoder[used], history[used][:, stage_of], dtype=np.int64) != 0
+    # Errors are differences of words, and a lattice's latent only copies one, so neither can underflow.
+    errors, driven = history[used], _NEVER
+    if rule.lattice:  # A stage leaves alone the errors before its own.
+        errors = errors[:, *np.triu_indices(rule.features)]
+    else:
+        driven = np.einsum("elf,elf->el", before.encoder[used], errors[:, stage_of], dtype=np.int64) != 0
+    yield "error", errors, _NEVER, _NEVER
     yield "latent", latents[used], driven, latents[used] == 0
     if before.pending_age[slot] <= 1:
         return
     latent = latents[expert]
     yield _written("mean", before, after, expert, row << rule.mean_shift != before.mean[expert])
-    for name in ("encoder", "decoder") if rule.encoder_learns else ("decoder",):
-        yield _written(name, before, after, expert, (latent != 0)[:, None] & (history[expert, stage_of + 1] != 0))
+    due = (latent != 0)[:, None] & (history[expert, stage_of + 1] != 0)
+    if rule.lattice:
+        yield _written("lattice", before, after, expert, due[np.triu_indices(rule.features, 1)])
+    else:
+        yield from (_written(name, before, after, expert, due) for name in ("encoder", "decoder"))
     yield "power", after.power[expert], latent != 0, latent * latent >> rule.power_shift == 0
+    if before.wins[expert].any():
+        yield _moved_centre(before, after, expert, row)
+
+
+def _moved_centre(before: State, after: State, expert: int, row: Words) -> _Sample:
+    """The nearest centre moves towards the row, or else a copy of it does, in another's place."""
+    old, new, held = before.centre[expert], after.centre[expert], np.flatnonzero(before.wins[expert])
+    nearest = held[np.abs(old[:, held] - row[:, None]).sum(axis=0).argmin()]
+    moved = next(iter(np.flatnonzero((new != old).any(axis=0))), nearest)
+    return "centre", new[:, moved], row != old[:, nearest], new[:, moved] == old[:, nearest]
 
 
 def _head(config: Config, before: State, after: State) -> Iterator[_Sample]:

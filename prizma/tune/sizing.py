@@ -1,5 +1,5 @@
 # amaranth: UnusedElaboratable=no
-"""What a design takes of a part, with the lanes that suit the goal, and how designs rank by that."""
+"""What a design takes of a part, with the lanes and stages that suit the goal, and how designs rank by that."""
 
 from __future__ import annotations
 
@@ -10,19 +10,12 @@ from typing import NamedTuple
 from prizma.errors import ConfigError
 from prizma.rtl.core import Core
 from prizma.spec.config import Config
+from prizma.spec.layout import stages
 from prizma.spec.state import regions
-from prizma.synth.estimate import (
-    estimate,
-    fitted,
-    measure,
-    routable_luts,
-    useful_lanes,
-    with_head_lanes,
-    with_most_lanes,
-)
+from prizma.synth.estimate import estimate, fitted, measure, routable_luts, useful_lanes, with_head_lanes
 from prizma.synth.family import Target
 
-_WEIGHTS = "mean", "encoder", "decoder", "hidden", "output", "feedback"
+_WEIGHTS = "mean", "encoder", "decoder", "lattice", "centre", "hidden", "output", "feedback"
 # Weights in a design's cost, beside 1 for the goal itself.
 _SECOND_AIM = 0.25  # for what breaks the goal's ties: weight memory, or area
 _OVERFLOW = 4  # for needing more than the part has
@@ -59,17 +52,17 @@ class Aim:
     kept: frozenset[str] = frozenset()  # fields that stay as they are
 
     def size(self, config: Config) -> Size:
-        """The recogniser is folded only if it does not fit otherwise."""
-        may_fold = "physical_stages" not in self.kept
-        if "lanes" not in self.kept:
+        """The smallest has one lane and one physical stage, and the fastest as many as fit and help."""
+        may_fold, may_widen = "physical_stages" not in self.kept, "lanes" not in self.kept
+        if may_widen:
             config = config.replace(lanes=1, head_lanes=1)
-            if self.goal == "fastest":
-                return self._without_idle_lanes(with_most_lanes(config, self.target, self.on_board, may_fold=may_fold))
-        size = self._size(config)
-        if size.fits or not may_fold:
-            return size
-        folding = fitted(config, [config.lanes], self.target, self.on_board).physical_stages
-        return self._size(config.replace(physical_stages=folding))
+        if self.goal == "smallest":
+            return self._size(config.replace(physical_stages=int(len(stages(config)) > 1)) if may_fold else config)
+        lanes = useful_lanes(config.width) if may_widen else {config.lanes}
+        best = fitted(config, lanes, self.target, self.on_board, may_fold=may_fold)
+        if may_widen:
+            return self._without_idle_lanes(best)
+        return self._size(config.replace(physical_stages=best.physical_stages))
 
     def _without_idle_lanes(self, config: Config) -> Size:
         """Once the input or the update's delay sets the pace, more lanes only add area."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from pages import read_page
-from support import BY_CLASS, BY_DOMAIN, eventful_rows
+from support import BY_CLASS, BY_DOMAIN, LATTICE, eventful_rows
 
 from prizma import Config, PrizmaClassifier
 from prizma.cli import main
@@ -15,9 +15,10 @@ from prizma.host.scaling import Scaling
 from prizma.spec.frames import RowKind
 from prizma.synth.targets import TARGETS
 from prizma.tune import search, signals, workers
+from prizma.tune.accuracy import fresh_model
 from prizma.tune.folds import FOLDS, SEALED, Rows, cut_into_folds
 from prizma.tune.journal import Journal
-from prizma.tune.moves import SEARCHED_FIELDS
+from prizma.tune.moves import FOR_SPEED, LAST_RESORTS, MOVES, SEARCHED_FIELDS, moved, other_encoder
 from prizma.tune.sizing import Aim
 
 RANDOM = np.random.default_rng(0)
@@ -105,6 +106,51 @@ def test_the_fastest_design_takes_more_lanes_unless_they_are_kept(prizma):
     kept = prizma(f"tune {QUICK} --jobs 1 --goal fastest --keep latents stage_latents lanes")["tuned"]
     assert fastest["lanes"] > kept["lanes"] == START.lanes
     assert fastest["cycles_per_learned_sample"] < kept["cycles_per_learned_sample"]
+
+
+def test_the_default_preset_shrinks_and_keeps_its_range(prizma):
+    figures = prizma("tune train.csv --jobs 1 --max-loss 5 --keep encoder weight_bits step_bits")
+    config = Config.load("tuned.toml")
+    assert (config.lanes, config.physical_stages, config.input_bits - config.input_fraction) == (1, 1, 10)
+    assert figures["start"]["weight_memory_bits"] == 3 * (5 * 18 + 10 * 14 + 32 * 5 * 16)  # mean, lattice and centres
+    assert 0 < config.centres < 32 and "--keep centres" in "".join(figures["cautions"])
+    assert {"lattice", "centre"} <= figures["signals"].keys()
+
+
+def test_only_a_sacrifice_takes_a_defence_away():
+    for start in LATTICE, moved(LATTICE, other_encoder, 1, frozenset()):
+        for move in *MOVES, *LAST_RESORTS, *FOR_SPEED:
+            config = moved(start.replace(centres=24), move, 20, frozenset())
+            assert (config.encoder, config.input_bits - config.input_fraction) == (start.encoder, 10)
+            assert config.centres >= 4
+            assert moved(start.replace(centres=0), move, 20, frozenset()).update_delay == 0
+    assert start.encoder == "learned" and moved(start, other_encoder, 1, frozenset()) == LATTICE
+
+
+def test_the_range_narrows_only_to_fit_and_the_user_is_told(prizma, monkeypatch):
+    LATTICE.save("start.toml")
+    size = Aim.size
+    monkeypatch.setattr(Aim, "size", lambda aim, each: size(aim, each)._replace(overflow=float(each.input_bits > 12)))
+    keep = ",".join(set(SEARCHED_FIELDS) - {"input_bits", "centres"})
+    figures = prizma(f"tune train.csv --test test.csv --config start.toml --jobs 1 --max-loss 5 --keep {keep}")
+    assert figures["changes"].keys() == {"input_bits"} and "inputs now clip at" in "".join(figures["cautions"])
+
+
+def test_a_trial_scales_as_calibrating_for_its_config_would():
+    rows, far = rows_of(X, Y, LATTICE), 1000 * X
+    for config in LATTICE, LATTICE.replace(input_fraction=11):
+        ours, expected = fresh_model(config, rows, 0).scaling, rows_of(X, Y, config).scalings[config.scaling]
+        assert np.array_equal(ours.encode(far), expected.encode(far))
+
+
+def test_the_fastest_lattice_is_folded_to_leave_room_for_lanes():
+    config, aim = (
+        Config.preset(features=16, classes=4, physical_stages=0),
+        Aim(TARGETS["ecp5-25f"], False, "fastest", 0),
+    )
+    best, unfolded = aim.size(config), replace(aim, kept=frozenset({"physical_stages"})).size(config)
+    assert best.fits and best.physical_stages > 0 == unfolded.physical_stages
+    assert best.cycles < unfolded.cycles
 
 
 def test_optional_mechanisms_pass_through(prizma):
@@ -259,7 +305,7 @@ def test_a_loss_that_is_too_high_is_named(prizma, folder):
     random = np.random.default_rng(1)
     mixings = random.normal(size=(3, 4, 5))
     write_table(folder / "train.csv", np.einsum("rc,rcf->rf", random.normal(size=(900, 4)), mixings[Y]).round(3), Y)
-    keep = "input_fraction,weight_fraction,experts,encoder,input_bits,weight_bits,step_bits"
+    keep = "input_fraction,weight_fraction,experts,encoder,input_bits,weight_bits,step_bits,physical_stages"
     line = f"tune train.csv --config wide.toml --target ice40-up5k --jobs 1 --keep {keep}"
     Config.preset("tiny", features=5, classes=3, latents=4, stage_latents=4).save("wide.toml")
     assert "the best that fits loses" in prizma(line, fails=True)
@@ -289,6 +335,17 @@ def test_with_no_delay_each_rows_own_update_is_surveyed():
     _, found, signal = surveyed(BY_DOMAIN.replace(update_delay=0, input_bits=8), 200)
     assert signal["input"].saturations == pytest.approx(found.saturations.front_end, abs=BY_DOMAIN.features)
     assert signal["mean"].underflows < signal["mean"].chances / 2
+
+
+def test_a_lattice_and_its_centres_are_surveyed():
+    wide = surveyed(LATTICE.replace(weight_bits=18, weight_fraction=15, input_fraction=8), 200)[2]
+    short = surveyed(
+        LATTICE.replace(weight_bits=6, weight_fraction=6, input_fraction=3, input_bits=13, noise_shift=6), 200
+    )[2]
+    assert wide.keys() == {"input", "error", "latent", "mean", "lattice", "power", "centre"}
+    for name in "lattice", "centre":
+        assert short[name].underflows / short[name].chances > 2 * wide[name].underflows / wide[name].chances, name
+    assert short["lattice"].saturations > wide["lattice"].saturations
 
 
 def test_short_words_saturate_and_underflow_more():
