@@ -185,14 +185,15 @@ def _table(
 
 
 def _facts(recordings: Recordings, model: Model, trial: Trial) -> list[tuple[str, str]]:
+    from prizma.run.pool import pool_facts
+
     unseen, tested = _unseen_classes(recordings, model), recordings.test.rows
-    experts, saturations = model.experts_in_use(), sum(model.saturations)
     facts = [
         ("Learned", f"{trial.learned_rows:,} of {recordings.train.rows:,} rows, with {model.config.features} features"),
         ("Labels", f"{len(model.classes)} classes, from {recordings.label_source or 'the checkpoint'}"),
         ("Scored", f"{tested:,} test rows" if tested else "each row, before it was learned"),
-        ("Experts used", f"{experts} of {model.config.experts}" + ", and the pool ran out" * model.pool_full),
-        ("Saturations", f"{saturations:,}"),
+        *pool_facts(model),
+        ("Saturations", f"{sum(model.saturations):,}"),
     ]
     facts += [("Never learned", f"{', '.join(map(repr, unseen))}: their test rows count as wrong")] if unseen else []
     return facts

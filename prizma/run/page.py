@@ -17,6 +17,7 @@ from prizma.page.drawing import COLOURS, GREY, drawing, label
 from prizma.recordings.gather import Recordings
 from prizma.recordings.names import NONE
 from prizma.recordings.spool import Coded
+from prizma.run.pool import ran_out
 from prizma.run.trial import Score, Trial
 from prizma.spec.frames import Results
 from prizma.spec.rule import OCTAVE
@@ -74,7 +75,7 @@ class RunPage:
         full = Notice("The pool ran out: some rows called for a new expert when none was free. More experts may help.")
         return [
             Headlines([(name, value) for name, value in headlines if value]),
-            *[full] * model.pool_full,
+            *[full] * ran_out(model),
             Table(("This run", ""), [*facts, ("Back end", model.backend)]),
         ]
 

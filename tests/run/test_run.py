@@ -19,10 +19,11 @@ from recordings.files import (
     text,
 )
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from support import BY_CLASS
+from support import BY_CLASS, LATTICE
 
 from prizma import PrizmaClassifier
 from prizma.checkpoint import Checkpoint
+from prizma.cli import main
 from prizma.host.scaling import Scaling, spread_over
 from prizma.run.lda import StreamingLda
 from prizma.spec.frames import labelled
@@ -52,6 +53,24 @@ def test_domains_are_for_scoring_only(run, put):
     first_day = PrizmaClassifier().calibrate(np.r_[X[TRAIN], X[TRAIN]]).fit(X[TRAIN], Y[TRAIN]).score(X[TEST], Y[TEST])
     assert figures["forgetting"] == first_day - figures["group_accuracy"]["mon"] > 0.1
     assert figures["accuracy"] == run(*words, "--ignore", "day")["accuracy"]
+
+
+def test_a_lasting_change_calls_for_more_experts_only_without_centres(put, folder, capsys):
+    put("a.npz", saved(np.savez, X=np.vstack([*[X] * 9, 30 * X]), y=np.tile(Y, 10)))
+    for preset, short in ("sensor", False), ("tiny", True):
+        assert main(["run", "a.npz", "--preset", preset, "--report", "run.html", "--save", "model"]) == 0
+        assert Checkpoint.load("model").pool_full
+        printed, page = capsys.readouterr().out, " ".join(read_page(folder / "run.html").texts)
+        assert ("pool ran out" in printed, "More experts" in page, "Drift" in printed) == (short, short, not short)
+
+
+def test_a_wide_range_can_start_from_one_row(run, put):
+    LATTICE.save("config.toml")
+    run(put("one.csv", text(table(slice(1)))), "--config", "config.toml", "--label", "last", "--save", "model")
+    assert (
+        run("train.csv", "--resume", "model", "--test", "test.csv")["accuracy"]
+        > run("train.csv", "--test", "test.csv")["accuracy"] - 0.05
+    )
 
 
 def test_the_page_has_the_scores_and_keeps_names_as_text(run, put, folder):
