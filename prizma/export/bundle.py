@@ -123,13 +123,14 @@ def _modules(config: Config) -> list[tuple[int, int]]:
 
 
 def _lists(addresses: AddressMap) -> dict[str, list[tuple[int, int]]]:
-    """For each region of one dimension, the first address and the stride of each copy that the core keeps."""
+    """For each region of one dimension and even spacing, the first address and the stride of each copy of it."""
     found = {}
     for name, (_, places) in addresses.placements.items():
         shape = regions(addresses.config)[name].shape
         if len(shape) == 1:
             copies = REGISTER_BYTES * places.reshape(-1, shape[0])
-            found[name] = [(int(copy[0]), int(copy[min(1, len(copy) - 1)] - copy[0])) for copy in copies]
+            if not np.diff(copies, 2).any():  # Rows of lanes are padded to a power of two, which can leave gaps.
+                found[name] = [(int(copy[0]), int(copy[min(1, len(copy) - 1)] - copy[0])) for copy in copies]
     return found
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import BUS_CONFIGS, BY_DOMAIN, EVERY_MECHANISM, eventful_rows, same_state
+from support import BUS_CONFIGS, BY_DOMAIN, EVERY_MECHANISM, LATTICE, eventful_rows, same_state
 
 from prizma import PrizmaClassifier
 from prizma.checkpoint import Checkpoint
@@ -24,7 +24,7 @@ from prizma.host.scaling import KNEE, WORDS_PER_OCTAVE, Scaling
 from prizma.sim.transport import SimulatedCore
 from prizma.sim.verilator import find_verilator
 from prizma.spec.frames import ANSWER, RESULT, labelled, pack_frames
-from prizma.spec.state import fresh_state
+from prizma.spec.state import fresh_state, regions
 from prizma.synth.yowasp import yowasp
 from prizma.system.tools import run
 
@@ -232,6 +232,50 @@ def test_the_c_driver_learns_and_changes_experts_as_python_does(library):
     core.write_state(fresh_state(BY_DOMAIN))
     assert (driver.check(), driver.restore(saved), driver.check()) == (2, 0, 0)
     learn(slice(602, 650))
+
+
+def test_a_lattice_with_centres_is_exported_whole(tmp_path):
+    config = LATTICE.replace(lanes=3)  # Not a power of two, so rows of lanes have gaps between them.
+    config.save(tmp_path / "lattice.toml")
+    folder = export(tmp_path, "--config", tmp_path / "lattice.toml", "--top", "Gesture")
+    assert "%Warning" not in lint(folder / "Gesture.v")
+    library = compiled(folder, "const uint32_t state_words = GESTURE_STATE_WORDS;\n")
+    state, rows, labels = eventful_rows(config, 0, 600)
+    core, golden = SimulatedCore(config, state), GoldenCore(config, state)
+    driver, answer = CDriver(library, core), np.zeros(len(ANSWER), np.int32)
+
+    def learn(part):
+        for frame, row, expected in zip(
+            pack_frames(rows, labels)[part], rows[part], golden.process(rows[part], labels[part])[0], strict=True
+        ):
+            assert driver.process(row, frame[0], answer) == 0
+            assert answer.tolist() == c_answer(expected)
+
+    for step, name in enumerate(["freeze", "release", "erase"]):
+        learn(slice(100 * step, 100 * step + 100))
+        changed = golden.read_state()
+        getattr(pool, name)(config, changed, 1)
+        golden.write_state(changed)
+        assert getattr(driver, name)(1) == 0
+        assert same_state(core.read_state(), changed), name
+    learn(slice(300, 400))
+    saved = np.zeros(ctypes.c_uint32.in_dll(library, "state_words").value, np.uint32)
+    assert driver.save(saved) == driver.forget() == 0
+    core.write_state(fresh_state(config, 1))
+    assert driver.restore(saved) == 0
+    learn(slice(400, 450))
+
+    learned, header = golden.read_state(), (folder / "Gesture.h").read_text()
+    with (folder / "Gesture_state.csv").open() as file:
+        table = [(row["region"], int(row["index"]), int(row["address"], 16)) for row in csv.DictReader(file)]
+    assert len(table) == sum(words.size for words in learned)
+    words = core.transport.read(np.array([address // 4 for *_, address in table]))
+    macros = {name: steps for name, *steps in re.findall(r"GESTURE_(\w+)\(i\) \((\w+)u \+ (\d+)u", header)}
+    for (name, index, address), word in zip(table, words.tolist(), strict=True):
+        assert word == int(getattr(learned, name).flat[index]) % 2 ** regions(config)[name].format.bits, name
+        if name.upper() in macros:
+            first, stride = (int(each, 0) for each in macros[name.upper()])
+            assert first + stride * index == address, name
 
 
 def test_the_c_driver_refuses_another_core(library):
