@@ -103,7 +103,7 @@ class Files:
         return cost_of(resource.struct_rusage(json.loads(said.splitlines()[-1])))
 
     def prizma(self) -> dict[str, Trial]:
-        """From a checkpoint, since one row is too few to calibrate on."""
+        """From a checkpoint, since one row is too few for most configs to calibrate on."""
         command, checkpoint = ("-m", "prizma", "run"), self._folder / "model.prizma"
         first = self._write(len(self._work.block.labels))
         self._run(*command, first, "--config", self._folder / "config.toml", "--save", checkpoint)

@@ -36,7 +36,10 @@ class Core:
         given = self.source
         if isinstance(given, str):
             return Config.preset(given, features=features, classes=classes)
-        latents = min(given.latents, given.lift_units or features)
+        width = given.lift_units or features
+        latents = min(given.latents, width)
+        if given.encoder == "fixed":  # Where the default preset has no lattice, this takes its learned latents.
+            latents = Config.preset("sensor", features=width, classes=2).latents
         return given.replace(
             features=features,
             classes=classes,

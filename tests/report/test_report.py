@@ -62,6 +62,16 @@ def test_any_preset_or_config_fits_every_sweep(preset):
                 assert tuple(getattr(each, f"{word}_bits") for each in changed) == lengths
 
 
+def test_a_resized_lattice_stays_one_unless_the_rows_are_too_wide():
+    core = Core(Config.preset("sensor"))
+    assert [core.config(features, 2).encoder for features in (2, 64, 784)] == ["fixed", "fixed", "learned"]
+
+
+def test_a_wide_range_gives_way_before_an_inputs_fraction_does():
+    shortened = (word_lengths.with_word("input", bits, "nearest", Config.preset("sensor")) for bits in (8, 10, 12, 16))
+    assert [config.input_fraction for config in shortened] == [3, 5, 6, 6]
+
+
 @pytest.mark.parametrize("key", ["qda", "knn", "svm"])
 @pytest.mark.parametrize("is_test", [None, np.arange(300) >= 200])
 def test_tuning_never_reads_a_test_row(is_test, key):

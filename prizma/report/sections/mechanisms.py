@@ -77,7 +77,11 @@ def measure(lab: Lab) -> Results:
             Config.preset("workspace"),
             lab.benchmark(4, noise=0.1, features=64),
         ),
-        "Split digits, sensor preset": (Config.preset("sensor", **digits, **_MODULES), recipe(split_digits)),
+        # Settling needs a learned encoder, so the preset gives up its lattice and centres.
+        "Split digits, sensor preset with a learned encoder": (
+            Config.preset("sensor", **digits, **_MODULES),
+            recipe(split_digits),
+        ),
     }
     settling = {str(count): _PAPER.replace(modules=4, settle_steps=count) for count in steps}
     limited = {name: each.replace(outlier_limit=min(1, each.settle_steps)) for name, each in settling.items()}

@@ -22,14 +22,16 @@ _CURVES = {
     "Inputs": ("input", "stochastic"),
 }
 _LEAST_FRACTION = {"weight": 4, "input": 3}
+_NEEDED_RANGE_BITS = 5  # above the point. More than this serves faulty and far readings, which these streams lack.
 
 
 def with_word(word: str, bits: int, rounding: str, config: Config) -> Config:
-    """The word keeps its range where it can, and the other fields give way only as far as they must."""
+    """The word keeps the range that it needs where it can, and the other fields give way only as far as they must."""
     changes = {f"{word}_bits": bits}
     if word in _LEAST_FRACTION:
-        whole = getattr(config, f"{word}_bits") - getattr(config, f"{word}_fraction")
-        changes[f"{word}_fraction"] = max(_LEAST_FRACTION[word], bits - whole)
+        fraction = getattr(config, f"{word}_fraction")
+        whole = getattr(config, f"{word}_bits") - fraction
+        changes[f"{word}_fraction"] = max(_LEAST_FRACTION[word], bits - whole, min(fraction, bits - _NEEDED_RANGE_BITS))
     inputs, weights = (changes.get(name, getattr(config, name)) for name in ("input_fraction", "weight_fraction"))
     changes["step_bits"] = max(config.step_bits, weights + 2 - inputs)
     changes["noise_shift"] = min(config.noise_shift, 2 * inputs)
@@ -75,8 +77,10 @@ def present(results: Results) -> list[Block]:
         shared_legend(figure, 3)
     seeds = seed_range(next(iter(points.values()))["accuracy"])
     return [
-        "One kind of word changes at a time, and keeps its range while it loses fraction bits. Weights are the "
-        "recognisers'. The rounding mode applies to all updates, in the recognisers and in the head. The shortest "
+        "One kind of word changes at a time, and keeps its range while it loses fraction bits. A wide input "
+        f"range first narrows to {2 ** (_NEEDED_RANGE_BITS - 1)} standard deviations, which is all that these streams "
+        "need. Weights are the recognisers', and centres are as long as inputs. "
+        "The rounding mode applies to all updates, in the recognisers and in the head. The shortest "
         "inputs can also raise the noise floor, which cannot be finer than they are.",
         Plot(figure, f"Accuracy against word length, over {seeds}. The axes do not start at zero."),
         *tables,
