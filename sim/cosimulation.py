@@ -19,7 +19,7 @@ from prizma.golden_model.disturbances import play_late_rewards, with_dropouts
 from prizma.golden_model.evaluation import Scores
 from prizma.golden_model.streams import Rows, Stream, interleaved
 from prizma.host.encoding import encode, reward_words
-from prizma.host.scaling import BENCHMARK_CALIBRATION_ROWS, Scaling
+from prizma.host.scaling import Scaling
 from prizma.sim.build import BFM, Edit, Flavour, build
 from prizma.sim.jobs import Traffic
 from prizma.sim.scoreboard import Mismatch, Tally
@@ -50,13 +50,13 @@ class Plan:
 
     @classmethod
     def of(cls, config: Config, stream: Stream, seed: int = 0, traffic: Traffic | None = None) -> Plan:
-        """Scale and encode `stream`. If the core has modules or traces, some rows lose a module or earn a reward."""
+        """Scale `stream` by its opening. With modules or traces, some of its rows lose a module or earn a reward."""
         if stream.features != config.features or stream.classes > config.classes:
             raise DataError(
                 f"the stream has {stream.features} features and {stream.classes} classes, "
                 f"but the config has {config.features} and {config.classes}"
             )
-        scaling = Scaling.calibrate(config, stream.sample(BENCHMARK_CALIBRATION_ROWS, seed))
+        scaling = Scaling.calibrate(config, stream.opening)
         state = fresh_state(config, seed)
         scaling.install(config, state)
         if config.modules > 1:

@@ -17,7 +17,6 @@ from prizma.spec.rule import GAIN_FRACTION
 from prizma.spec.state import State
 
 CALIBRATION_ROWS = 20_000  # at most
-BENCHMARK_CALIBRATION_ROWS = 2000  # drawn from a benchmark's whole stream, by `prizma sim`
 _WORDS_PER_UNIT = 512  # at least, which leaves words room for 32 units on either side of zero
 _WIDE_WORDS_PER_UNIT = 64  # the same for a scaling that compresses
 KNEE = 1 << 14  # beyond this word, such a scaling spends WORDS_PER_OCTAVE on each doubling

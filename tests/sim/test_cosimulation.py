@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 import pytest
 from amaranth import Mux, Signal
-from support import BY_CLASS, EVERY_MECHANISM
+from support import BY_CLASS, EVERY_MECHANISM, LATTICE
 
 from prizma import PrizmaClassifier
 from prizma.cli import main
@@ -88,7 +88,7 @@ def config_file(tmp_path, monkeypatch):
 
 def test_the_core_scores_what_the_estimator_scores():
     outcome = cosimulate(PLAN)
-    model = PrizmaClassifier(config=BY_CLASS).calibrate(STREAM.sample(2000, 0))
+    model = PrizmaClassifier(config=BY_CLASS).calibrate(STREAM.opening)
     assert (outcome.scores.matrix == evaluate(model, STREAM).matrix).all()
     assert (outcome.tally.rows, outcome.tally.learned_rows) == (1200, 800)
     assert outcome.tally.state_words == 3 * sum(words.size for words in PLAN.state)
@@ -98,6 +98,11 @@ def test_the_core_scores_what_the_estimator_scores():
 def test_the_monitor_follows_the_stores_of_every_mechanism():
     stream = structured_permuted(features=7, classes=3, rows=500, domains=2)
     tally = cosimulate(Plan.of(EVERY_MECHANISM, stream, traffic=Traffic(0.2, 0.5))).tally
+    assert tally.state_changes > 20 * tally.learned_rows
+
+
+def test_the_monitor_follows_a_folded_lattice_and_its_centres():
+    tally = cosimulate(Plan.of(LATTICE, STREAM, traffic=Traffic(0.2, 0.5))).tally
     assert tally.state_changes > 20 * tally.learned_rows
 
 
@@ -130,9 +135,9 @@ def test_a_wrong_state_word_is_named():
         cosimulate(PLAN, edit=edit)
 
 
-@pytest.mark.parametrize("low_bits", [71, 77])
+@pytest.mark.parametrize("low_bits", [79, 126])
 def test_a_fault_in_the_state_that_later_fades_is_found_at_its_first_row(low_bits, capsys, monkeypatch):
-    """A latent's power leaks. With 71 each error fades before its phase ends, and 77 comes only in the mixed rows."""
+    """A latent's power leaks. With 79 each error fades before its phase ends, and 126 comes only in mixed rows."""
     expected = []
 
     def when(power):
