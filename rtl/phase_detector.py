@@ -125,7 +125,9 @@ class PhaseDetector(wiring.Component):
         edges = [1 << constants.LEVEL_WARM_UP + shift for shift in range(constants.LEVEL_SHIFT)]
         shift = register(m, edges_passed(old.age, edges))
         for name, sample in (("level", winner.energy), ("spread", abs(clipped)[:-1])):
-            distance = register(m, sample.shift_left(constants.LEVEL_SHIFT) - old[name], signed(len(old[name]) + 1))
+            # sample - old, in a form that inverts only the sample, which is the shorter. On an iCE40 that saves cells.
+            inverted = ~Cat(sample.shift_left(constants.LEVEL_SHIFT), 0).as_signed()
+            distance = register(m, ~(old[name] + inverted), signed(len(old[name]) + 1))
             m.d.comb += learned[name].eq(register(m, old[name] + register(m, distance >> shift), old[name].shape()))
         m.d.comb += learned.age.eq(register(m, old.age + (old.age != constants.MAX_AGE)))
         return learned

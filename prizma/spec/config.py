@@ -26,6 +26,7 @@ MECHANISMS = (
 )
 HARDWARE = "lanes", "head_lanes", "physical_stages"  # These trade area for cycles, and change no result.
 MAX_MODULES = 8
+_TRACE_DELAY = 3
 _MOST_LEARNED_LATENTS = 64
 _MOST_RADIAL_FEATURES = 8  # in a module: bumps cannot cover a space of more dimensions
 _LEAST_OUTLIER = 0.5  # a tighter limit makes every row look like every expert's own
@@ -136,6 +137,8 @@ class Config:
             implied["centres"] = 0
         elif self.centres:
             implied["update_delay"] = 0
+        if self.trace_decay and not self.update_delay:  # A reward judges the rows that wait.
+            implied["update_delay"] = _TRACE_DELAY
         return implied
 
     def _constraints(self) -> list[tuple[bool, str]]:
@@ -231,10 +234,6 @@ class Config:
             (
                 self.hidden > 0 or (self.trace_decay == 0 and self.feedback == "fixed"),
                 "trace_decay and feedback 'learned' are for a head, so they need granularity 'domain'",
-            ),
-            (
-                self.trace_decay == 0 or self.update_delay > 0,
-                "trace_decay needs update_delay ({update_delay}) of at least 1: a reward judges the rows that wait",
             ),
         ]
 

@@ -90,7 +90,8 @@ class InputScaling(wiring.Component):
         gain, setting = self._gains.read_data.gain, self._settings.read_data
         # With a half below the negated offset, one addition both rounds and subtracts.
         half = Const(1 << GAIN_FRACTION - 1, GAIN_FRACTION)
-        addend = register(m, Cat(half, -setting.offset).as_signed())
+        negated = ~(setting.offset + Const(-1))  # In this form an iCE40 needs no inverters before its carry chain.
+        addend = register(m, Cat(half, negated).as_signed())
         exact: Value = register(m, (self._multiply(m, raw, gain) + addend).shift_right(GAIN_FRACTION))
         if not self._root:
             return exact

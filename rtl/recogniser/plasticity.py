@@ -16,7 +16,7 @@ from amaranth.lib.wiring import In, Out
 from prizma.fixed_point.tables import COARSE_LOG_FRACTION
 from prizma.rtl.lib.arithmetic import at_least, bit_length, clamp, coarse_log2, normalise, shift_right
 from prizma.rtl.lib.parts import Parts
-from prizma.rtl.lib.pipeline import delay, delay_strobe, register
+from prizma.rtl.lib.pipeline import delay, delay_strobe, register, subtrahend
 from prizma.rtl.lib.sums import count_flags
 from prizma.rtl.recogniser.link import update_layout
 from prizma.rtl.recogniser.multiplexer import LATENT_TIME, SQUARE_TIME, Schedule, Slot, slot_signature
@@ -107,7 +107,7 @@ class Plasticity(wiring.Component):
         )
         powers, overflowed = [], []
         for old, square, target in zip(store.read_data.power, slot.squares, store.write_data.power, strict=True):
-            leak = register(m, old >> self.update.age_shift)
+            leak = subtrahend(m, old >> self.update.age_shift)
             rest = register(m, delay(m, old, 1, stable=period) - leak, rule.power_bits)
             exact = register(m, rest + square[rule.power_shift :])
             overflowed.append(exact[rule.power_bits :].any())

@@ -108,6 +108,7 @@ def test_some_fields_give_way_to_others():
         3,
     )
     assert sensor.replace(granularity="domain", hidden=4).centres == 0
+    assert sensor.replace(granularity="domain", hidden=4, trace_decay=0.9).update_delay == 3
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,9 @@ def started(config):
 @pytest.mark.parametrize("name", SETTINGS)
 def test_a_setting_changes_behaviour_as_the_config_field_does(name):
     change = {name: CHANGES[name]}
-    config = BY_DOMAIN.replace(plasticity_window=False)  # so that a head learns those last rows, though the pool is full
+    config = BY_DOMAIN.replace(
+        plasticity_window=False
+    )  # so that a head learns those last rows, though the pool is full
     plain, adjusted, built = started(config), started(config).adjust(**change), started(config.replace(**change))
     assert adjusted.settings_ == built.settings_ == plain.settings_ | change
     before, after, expected = (model.process(ROWS, LABELS) for model in (plain, adjusted, built))
