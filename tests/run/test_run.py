@@ -131,7 +131,7 @@ def test_memory_stays_flat(run, put):
         tracemalloc.stop()
         return size
 
-    run("train.csv")
+    run("train.csv", "--preset", "tiny")  # Its short words have compiled code of their own, which this loads.
     assert peak(1200) < 1.1 * peak(400)
 
 
