@@ -25,6 +25,7 @@ _FIRST_STRIDE = 2  # steps that a move takes at once, until that fails
 _LEAST_PRICE = 0.0005  # of a move, in accuracy: free moves then rank by what they save
 _RETREATS = 1, 0.75, 0.5, 0.25, 0  # of the allowed loss: the best design within each is offered to the sealed rows
 _LEAST_WIDENING = 0.01  # the first allowance past the limit, if the limit is too small to double
+_LEAST_STAGES = 2  # for a fast lattice in the descent: a start that has room for only one gains more as it shrinks
 
 
 class Design(NamedTuple):
@@ -59,8 +60,12 @@ class Search:
         # This also leaves the model compiled, so that the workers need not each compile it.
         self._reference = search_marks(rows, self._start, seed, MOST_REPEATS)
         self._score_setting = f"{rows.digest()} {seed} {self._start}"
-        self._size_setting = f"{aim.target.name} {aim.on_board} {aim.goal} {sorted(aim.kept.intersection(HARDWARE))}"
         self._designs: dict[Config, Design] = {}
+        # Finding a lattice's fastest folding is slow, so the descent borrows the start's. The pick gets its own.
+        self._exact_aim = aim
+        if aim.goal == "fastest":
+            stages = self._sizes([self._start])[self._start].physical_stages * (start.encoder == "fixed")
+            self._aim = replace(aim, lattice_stages=max(_LEAST_STAGES, stages))
 
     def run(self, show: Callable[[str], None]) -> Outcome:
         start, moves = self._start, (*MOVES, *(FOR_SPEED if self._aim.goal == "fastest" else ()))
@@ -81,7 +86,7 @@ class Search:
                 if any(self._designs[at].size.fits for at in ends):
                     break
         show("Confirming")
-        return self._confirm()
+        return self._refolded(self._confirm())
 
     def _descend(self, at: Config, strides: dict[Move, int], allowance: float, show: Callable[[str], None]) -> Config:
         while strides:
@@ -135,12 +140,29 @@ class Search:
             self._record(config, sizes[config], score)
         return [config for config in cheaper if self._designs[config].score.cautious_loss <= allowance]
 
-    def _sizes(self, configs: Sequence[Config]) -> dict[Config, Size]:
-        return dict(zip(configs, self._workers.results(Size, self._size_setting, configs, self._aim.size), strict=True))
+    def _sizes(self, configs: Sequence[Config], aim: Aim | None = None) -> dict[Config, Size]:
+        aim = aim or self._aim
+        setting = aim.target.name, aim.on_board, aim.goal, sorted(aim.kept.intersection(HARDWARE)), aim.lattice_stages
+        return dict(zip(configs, self._workers.results(Size, str(setting), configs, aim.size), strict=True))
 
     def _record(self, config: Config, size: Size, score: Score) -> None:
         built = config.replace(**{name: getattr(size, name) for name in HARDWARE})
         self._designs[config] = Design(built, size, score)
+
+    def _refolded(self, outcome: Outcome) -> Outcome:
+        """With the start and the pick at their own best folding."""
+        configs = {design: config for config, design in self._designs.items()}
+
+        def refolded(confirmation: Confirmation) -> Confirmation:
+            config, (_, size, score) = configs[confirmation.design], confirmation.design
+            if config.encoder == "fixed":
+                exact = self._sizes([config], self._exact_aim)[config]
+                self._record(config, min(size, exact, key=lambda each: (each.overflow, self._aim.rank(each))), score)
+            return confirmation._replace(design=self._designs[config])
+
+        start, pick = refolded(outcome.start), outcome.pick and refolded(outcome.pick)
+        refuted = [each._replace(design=self._designs[configs[each.design]]) for each in outcome.refuted]
+        return Outcome(list(self._designs.values()), start, refuted, pick)
 
     def _confirm(self) -> Outcome:
         """Only a few designs ever meet the sealed rows: the best, then safer ones, the safest, and the start."""

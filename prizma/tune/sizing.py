@@ -50,6 +50,7 @@ class Aim:
     goal: str  # "smallest" or "fastest"
     max_loss: float  # as a share of the rows
     kept: frozenset[str] = frozenset()  # fields that stay as they are
+    lattice_stages: int = 0  # to give a fast lattice, or else one. 0 tries every number, which takes far longer
 
     def size(self, config: Config) -> Size:
         """The smallest has one lane and one physical stage, and the fastest as many as fit and help."""
@@ -59,8 +60,14 @@ class Aim:
         if self.goal == "smallest":
             return self._size(config.replace(physical_stages=int(len(stages(config)) > 1)) if may_fold else config)
         lanes = useful_lanes(config.width) if may_widen else {config.lanes}
-        best = fitted(config, lanes, self.target, self.on_board, may_fold=may_fold)
-        if may_widen:
+        if may_fold and config.encoder == "fixed" and self.lattice_stages:
+            size = self._fastest(config.replace(physical_stages=self.lattice_stages), lanes)
+            return size if size.fits else self._fastest(config.replace(physical_stages=1), lanes)
+        return self._fastest(config, lanes)
+
+    def _fastest(self, config: Config, lanes: set[int]) -> Size:
+        best = fitted(config, lanes, self.target, self.on_board, may_fold="physical_stages" not in self.kept)
+        if "lanes" not in self.kept:
             return self._without_idle_lanes(best)
         return self._size(config.replace(physical_stages=best.physical_stages))
 

@@ -143,14 +143,13 @@ def test_a_trial_scales_as_calibrating_for_its_config_would():
         assert np.array_equal(ours.encode(far), expected.encode(far))
 
 
-def test_the_fastest_lattice_is_folded_to_leave_room_for_lanes():
-    config, aim = (
-        Config.preset(features=16, classes=4, physical_stages=0),
-        Aim(TARGETS["ecp5-25f"], False, "fastest", 0),
-    )
-    best, unfolded = aim.size(config), replace(aim, kept=frozenset({"physical_stages"})).size(config)
-    assert best.fits and best.physical_stages > 0 == unfolded.physical_stages
-    assert best.cycles < unfolded.cycles
+def test_the_fastest_lattice_ends_at_its_best_folding(prizma):
+    LATTICE.save("start.toml")
+    keep = ",".join(set(SEARCHED_FIELDS) - {"centres", "lanes", "physical_stages"})
+    tuned = prizma(f"tune train.csv --config start.toml --jobs 1 --goal fastest --keep {keep}")["tuned"]
+    aim, config = Aim(TARGETS["ecp5-85f"], False, "fastest", 0), LATTICE.replace(physical_stages=0)
+    assert tuned["cycles_per_learned_sample"] == aim.size(config).cycles
+    assert aim.size(config).cycles < replace(aim, lattice_stages=2).size(config).cycles
 
 
 def test_optional_mechanisms_pass_through(prizma):
