@@ -68,11 +68,17 @@ class Line:
 
     async def register(self, name):
         reply = await self.ask(self.packet(Operation.READ, register_address(name).to_bytes(3)))
-        return int.from_bytes(reply[:-1])
+        return int.from_bytes(accepted(reply))
+
+
+def accepted(reply):
+    """Its items. Its trailer must name the last request, and say that nothing was refused."""
+    assert reply[-1] == Line.sequence << OPERATION_BITS
+    return reply[:-1]
 
 
 def assert_answers(reply, expected):
-    answers = np.frombuffer(reply[:-1], ">i8").astype(np.int64)
+    answers = np.frombuffer(accepted(reply), ">i8").astype(np.int64)
     assert not answer_field(answers, "fault").any()
     for name in RESULT.names:
         assert answer_field(answers, name).tolist() == expected[name].tolist(), name
@@ -110,9 +116,9 @@ async def words_are_written_and_read_back_and_raise_the_interrupt(top):
     awkward = int.from_bytes([END, ESCAPE, ESCAPED_END, ESCAPED_ESCAPE])
     generator = int(address_map(CONFIG).placements["generator"].addresses[0]).to_bytes(ADDRESS_BYTES)
     for word in (awkward, awkward ^ 0xFFFFFFFF, 0x01020408):
-        assert len(await line.ask(line.packet(Operation.WRITE, word.to_bytes(4) + generator))) == 1
+        assert accepted(await line.ask(line.packet(Operation.WRITE, word.to_bytes(4) + generator))) == b""
         reply = await line.ask(line.packet(Operation.READ, 2 * generator))
-        assert reply == 2 * word.to_bytes(4) + bytes([Line.sequence << OPERATION_BITS])
+        assert accepted(reply) == 2 * word.to_bytes(4)
 
     def flag(register):
         return flag_mask(register, "bad_frame").to_bytes(4) + register_address(register).to_bytes(ADDRESS_BYTES)
@@ -191,4 +197,4 @@ async def any_state_is_written_learned_from_and_read_back(top):
         reply = await line.ask(line.packet(Operation.FRAMES, pack_frames(rows, tags).astype(">u2").tobytes()))
         assert_answers(reply, GOLDEN.process(rows, tags)[0])
         reply = await line.ask(line.packet(Operation.READ, b"".join(addresses)))
-        assert reply[:-1] == b"".join(words(GOLDEN.read_state()))
+        assert accepted(reply) == b"".join(words(GOLDEN.read_state()))
