@@ -16,7 +16,7 @@ from verify.mutations import VARIABLE, draw, planted
 
 import prizma.rtl
 from prizma.errors import LinkError, SimulationError
-from prizma.sim.build import Aim, build_design
+from prizma.sim.build import Aim, Flavour, build_design
 
 PER_COMPONENT = 5
 LEAST_CAUGHT = 0.95
@@ -28,22 +28,31 @@ EQUIVALENT = {
             "The search for the total's leading one misses bit 2. That matters only if no higher bit is set, "
             "and every total includes the energy floor, which is 3584 here."
         ),
-        "peripheral.core.head output.jobs__ready[0] const1": (
-            "A job would leave its queue while the output layer is busy. That layer takes 9 cycles for an unlabelled "
-            "row and at most 22 for a labelled one, and the sequencer lets the next follow after 15 and 23 at least. "
-            "Neither layer ever waits for a decision, which comes three labelled rows ahead."
-        ),
     },
     "mechanisms": {
-        "peripheral.core.head.neuromodulator $77[75:44].D[28] const1": (
-            "This bit of a job is in its ticket's seed, which nothing after the gate reads. "
-            "It outlives optimisation because it goes into a queue's memory."
+        "peripheral.core.sampling $187[25:0][18:13][3:2][1].Q[0] inv": (
+            "Bit 16 of the draw is inverted on each cycle that it is held. Only the next expert's draw reads it, "
+            "as many cycles later as a row has chunks. That is two here, so the inversions cancel."
+        ),
+        "peripheral.core.settling $683[3].Q[0] inv": (
+            "A token's flag is inverted on each cycle that the first register of its delay holds it. Only the second "
+            "register reads it, two cycles later, so the inversions cancel."
+        ),
+        "peripheral.core.head.neuromodulator $81[11:4].D[1] const0": (
+            "This is bit 1 of a job's reward, once the modulator has been taken from it. From there on only its sign "
+            "is read. It outlives optimisation because it goes into a queue's memory."
+        ),
+    },
+    "axi-lite": {
+        "peripheral.framer $procmux$146.Y[0] cnot1 by [1]": (
+            "With two classes, an unlabelled row is marked 3 in place of 2. Without traces, the front end takes any "
+            "label past the last class for none."
         ),
     },
     "serial": {
-        "uart $87[8:1][7:1][6:1][5:1][4:1][3:1][2:1][1].Q[0] inv": (
-            "The transmitter's top bit is inverted on each cycle that it is held, and once more as it is shifted on. "
-            "That makes as many inversions as the divisor, which is even."
+        "link $procmux$247[0].Y[0] const0": (
+            "A bit of the count of checksum bytes is cleared while a request is served. Nothing reads the count "
+            "then, and it is cleared anyway as the reply starts."
         ),
     },
 }
@@ -68,7 +77,8 @@ def test_few_enough_survive():
 def test_all_but_the_equivalent_are_caught(name, tmp_path, monkeypatch, figure):
     design, flavour, check, components = BENCHES[name]
     mutants = draw(design, components, PER_COMPONENT, tmp_path)
-    program = build_design(design, flavour, lambda _: planted(mutants, tmp_path), Aim.SHORT_RUN)
+    aim = Aim.SPEED if flavour is Flavour.STOCK else Aim.SHORT_RUN  # A small design's long benches repay the compiler.
+    program = build_design(design, flavour, lambda _: planted(mutants, tmp_path), aim)
 
     def run(number):
         monkeypatch.setenv(VARIABLE, str(number))
