@@ -4,12 +4,13 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
 from prizma.errors import ConfigError
-from prizma.fixed_point.formats import ceil_div
+from prizma.fixed_point.formats import ceil_div, ceil_log2
 from prizma.rtl.core import Core
 from prizma.rtl.interface.serial_top import SerialTop
 from prizma.rtl.interface.top import Top
@@ -27,6 +28,7 @@ from prizma.synth.refusals import too_many_bits, too_many_luts, too_many_multipl
 _STAGE_CYCLES, _UPDATE_CYCLES = 10, 14  # about what a stage's latency, and an update, take beyond their tokens
 _LATTICE_STAGE_CYCLES, _LAP_CYCLES = 5, 10  # a lattice stage's whole latency, and about what a lap adds to theirs
 _STAGE_LUTS, _LANE_LUTS = 1200, 250
+_LATTICE_UPDATE_CYCLES = 20
 _NEARLY_AS_FAST = 1.1  # times the cycles of the fastest lattice
 
 
@@ -55,7 +57,7 @@ def _synapse_lanes(config: Config) -> int:
     return matrices * physical_latents(config) * config.lanes + head
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=32)
 def estimate(config: Config, target: Target, on_board: bool = False) -> Estimate:
     """Raises `ConfigError` if the design cannot fit."""
     expected = measure(core_for(config, target), target, on_board)
@@ -141,23 +143,24 @@ def fitted(config: Config, lanes: Iterable[int], target: Target, on_board: bool,
 
 def _folded_lattice(by_lanes: list[Config], target: Target, routes: Callable[[Config], bool]) -> Config:
     """The smallest that is nearly as fast as any that routes. A row waits on each stage in turn, so few can be busy."""
-    counts = useful_lanes(by_lanes[0].latents)
-    designs = (
-        with_head_lanes(each.replace(physical_stages=count))
-        for each in by_lanes
-        for count in counts
-        if count * each.lanes <= target.dsps and _least_luts(count, each.lanes) <= routable_luts(target)
-    )
-    ranked = sorted(designs, key=_rough_cycles)
-    if not (fastest := next(filter(routes, ranked), None)):
-        return with_head_lanes(by_lanes[-1].replace(physical_stages=1))
-    rivals = (each for each in ranked if _rough_cycles(each) <= _NEARLY_AS_FAST * _rough_cycles(fastest))
-    return next(filter(routes, sorted(rivals, key=lambda each: _least_luts(each.physical_stages, each.lanes))))
+    fitting: list[Config] = []
+    candidates, stages = by_lanes[::-1], by_lanes[0].latents
+    # Powers of two, since the centres' search keeps pace only with those.
+    for count in sorted({min(1 << bit, stages) for bit in range(ceil_log2(stages) + 1)}):
+        designs = (with_head_lanes(each.replace(physical_stages=count)) for each in candidates)
+        candidates = [each for each in designs if _least_luts(each) <= routable_luts(target)]
+        candidates = candidates[: bisect(candidates, False, key=lambda each: not routes(each))]
+        fitting += candidates
+    least = min(map(_rough_cycles, fitting), default=0)
+    rivals = sorted((each for each in fitting if _rough_cycles(each) <= _NEARLY_AS_FAST * least), key=_least_luts)
+    # Size does not quite grow with the lanes, so the choice is checked.
+    choices = filter(routes, rivals + sorted(fitting, key=_rough_cycles))
+    return next(choices, with_head_lanes(by_lanes[-1].replace(physical_stages=1)))
 
 
-def _least_luts(stages: int, lanes: int) -> int:
+def _least_luts(config: Config) -> int:
     """Of a lattice's physical stages. It passes over designs that are not worth constructing."""
-    return stages * (_STAGE_LUTS + lanes * _LANE_LUTS)
+    return config.physical_stages * (_STAGE_LUTS + config.lanes * _LANE_LUTS)
 
 
 def _rough_cycles(config: Config) -> int:
@@ -165,12 +168,13 @@ def _rough_cycles(config: Config) -> int:
     chunks = ceil_div(config.width, config.lanes)
     if config.encoder == "fixed":
         chain = physical_stages(config) * _LATTICE_STAGE_CYCLES + chunks + _LAP_CYCLES
+        update = _LATTICE_UPDATE_CYCLES
     else:
-        chain = physical_stages(config) * (chunks + _STAGE_CYCLES)
-    period = max(chain, (config.experts + 2) * chunks + _UPDATE_CYCLES)
+        chain, update = physical_stages(config) * (chunks + _STAGE_CYCLES), _UPDATE_CYCLES
+    period = max(chain, (config.experts + 2) * chunks + update)
     bids = (1 + config.settle_steps) * laps(config) * period + chain * (config.update_delay == 0)
     search = config.experts * config.centres // centre_ways(config) * chunks if config.centres else 0
-    return max(bids, search + _LAP_CYCLES + _UPDATE_CYCLES)
+    return max(bids, search + _LAP_CYCLES + update)
 
 
 def useful_lanes(size: int) -> set[int]:

@@ -76,8 +76,8 @@ def test_a_board_gets_a_bitstream_and_a_command(synth, tmp_path, options, loader
     [
         ("--preset paper --lanes 2 --target ecp5-25f", "multipliers, and ecp5-25f has 28: lower lanes"),
         (
-            "--preset sensor --lanes 1 --physical-stages 5 --target ice40-up5k",
-            "multipliers, and ice40-up5k has 8: lower latents, or set physical_stages below 5\n",
+            "--preset image --features 32 --lanes 1 --physical-stages 4 --target ice40-up5k",
+            "multipliers, and ice40-up5k has 8: lower latents, or set physical_stages below 4\n",
         ),
         ("--preset image --lanes 784", "multipliers, and ecp5-85f has 156"),
         ("--preset image-domains --target ecp5-25f", "bits, and ecp5-25f has 1,032,192 of block RAM"),
@@ -113,7 +113,7 @@ def test_a_refusal_advises_nothing_that_is_at_its_least():
         Config(features=4096, classes=256, experts=256, latents=16)
 
 
-@pytest.mark.parametrize("preset", ["paper", "sensor", "image"])
+@pytest.mark.parametrize("preset", ["paper", "image"])
 def test_a_presets_own_lanes_are_the_most_that_fit_the_largest_part(preset):
     config = Config.preset(preset)
     assert with_most_lanes(config.replace(lanes=1, head_lanes=1), TARGETS["ecp5-85f"]) == config
@@ -128,10 +128,22 @@ def test_lanes_are_picked_unless_told(synth):
 
 
 def test_a_recogniser_is_folded_only_if_it_must_be(synth):
-    options = "--target ecp5-85f", "--target ecp5-25f", "--target ecp5-25f --lanes 1", "--physical-stages 4"
-    stages = [synth(f"--preset sensor --features 32 --estimate {each}")["physical_stages"] for each in options]
-    assert stages[0] > stages[2] > stages[1] >= 1
+    options = "--target ecp5-85f", "--target ecp5-25f --lanes 1", "--target ecp5-25f", "--physical-stages 4"
+    stages = [synth(f"--preset image --features 32 --estimate {each}")["physical_stages"] for each in options]
+    assert stages[0] == stages[1] == stages[2] == 5
     assert stages[3] == 4
+    assert synth("--preset image --features 32 --estimate --target ecp5-25f --lanes 4")["physical_stages"] < 5
+
+
+def test_a_lattice_is_folded_to_nearly_the_fastest_that_fits(synth):
+    config, target, cycles = Config.preset("sensor", features=12, classes=3), TARGETS["ecp5-25f"], []
+    for lanes, stages in product((2, 3, 4, 6, 12), (1, 2, 3, 4)):
+        with suppress(ConfigError):
+            found = estimate(config.replace(lanes=lanes, physical_stages=stages), target)
+            cycles += [found.timing.cycles_per_row] * (found.luts <= routable_luts(target))
+    picked = synth("--preset sensor --features 12 --classes 3 --target ecp5-25f --estimate")
+    assert picked["cycles_per_learned_sample"] <= 1.15 * min(cycles)
+    assert picked["luts"] <= routable_luts(target)
 
 
 def test_the_folding_that_is_picked_is_the_fastest_that_fits():
