@@ -39,7 +39,7 @@ class Core:
         width = given.lift_units or features
         latents = min(given.latents, width)
         if given.encoder == "fixed":  # Where the default preset has no lattice, this takes its learned latents.
-            latents = Config.preset("sensor", features=width, classes=2).latents
+            latents = Config.preset("sensor", features=width, classes=classes).latents
         return given.replace(
             features=features,
             classes=classes,

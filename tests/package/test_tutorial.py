@@ -33,8 +33,8 @@ def follow(capsys, adapted):
             assert layout(printed[-1])[: len(layout(block))] == layout(block)
         for line in re.findall(r"^prizma .*", block, re.MULTILINE) if language == "sh" else ():
             status, said = main(shlex.split(adapted(line), comments=True)[1:]), capsys.readouterr()
-            assert status == line.endswith("# refused"), said.err
-            printed.append(said.err if status else said.out)
+            assert status == 0, said.err
+            printed.append(said.out)
     return printed
 
 
