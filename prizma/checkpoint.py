@@ -209,6 +209,7 @@ def _decode(content: bytes, version: int) -> Checkpoint:
                 np.array(scaling["unit"], float),
                 np.array(scaling["curved"]),
                 scaling["compresses"],
+                scaling["guessed"],
             ),
             _classes_from(config, header["classes"], header["classes_dtype"]),
             None if names is None else tuple(names),
@@ -299,7 +300,7 @@ def _check(checkpoint: Checkpoint) -> None:
     )
     counts = (isinstance(count, numbers.Integral) and int(count) >= 0 for count in checkpoint.saturations)
     _require(all(counts), "its saturations are not counts")
-    flags = checkpoint.pool_full, checkpoint.calibrated, scaling.compresses
+    flags = checkpoint.pool_full, checkpoint.calibrated, scaling.compresses, scaling.guessed
     _require(all(type(flag) is bool for flag in flags), "its flags are not true or false")
     preset, given, _ = checkpoint.parameters
     _require(isinstance(preset, str) and isinstance(given, Config | None), "its preset or config parameter is not one")

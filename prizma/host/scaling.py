@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -25,6 +25,8 @@ _NEAR_ZERO = 8  # units
 _USUAL_SHARE, _STRAY_DISTANCE = 0.9, 4  # a stray reading is this many times further from the median than that share
 _UNITS_PER_SIZE = 8  # with no spread to measure, a unit is this much smaller than the values
 _UNIT_OF_ZEROS = 1 / 16  # and with no size either, words resolve 0.001 and reach a million
+_UNITS_PER_CHANGE = 1 / 16, 2  # the least and the most that a guessed unit may be, over its feature's first change
+_LEAST_CHANGE = 1e-300  # a resolution must not underflow
 _SKEW = 1.0
 _LOWEST, _HIGHEST = float(RAW.lowest), float(RAW.highest)
 
@@ -98,6 +100,7 @@ class Scaling:
     unit: Floats
     curved: NDArray[np.bool_]  # features that then take a square root
     compresses: bool = False
+    guessed: bool = False  # no row has yet differed from `centre`, so the units come from its size alone
 
     @classmethod
     def passing_words(cls, features: int) -> Scaling:
@@ -133,7 +136,17 @@ class Scaling:
         else:
             centre, unit, curved = rest
             unit = np.where(varies, unit, np.median(unit[varies])) if varies.any() else _guessed_units(centre)
-        return cls(centre, unit, curved, config.has_wide_range)
+        return cls(centre, unit, curved, config.has_wide_range, guessed=not varies.any())
+
+    def refined(self, row: NDArray[Any]) -> Scaling:
+        """With guessed units brought near to the changes that `row` shows. The centre still reads zero.
+
+        A size says little of the spread: a barometer reads 1013 and moves by 0.1.
+        """
+        halved = np.abs(np.asarray(row, float) / 2 - self.centre / 2)  # so that it cannot overflow
+        with np.errstate(over="ignore"):
+            unit = self.unit.clip(*(halved * (2 * each) for each in _UNITS_PER_CHANGE))
+        return replace(self, unit=np.where(halved > _LEAST_CHANGE, unit, self.unit), guessed=False)
 
     @cached_property
     def resolution(self) -> Floats:

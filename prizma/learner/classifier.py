@@ -60,7 +60,7 @@ class PrizmaClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         with self._all_or_nothing():
             rows = self._validated(X, reset=True)
             config = self._sized_config(classes=2)
-            self.scaling_, self._calibrated = Scaling.calibrate(config, rows), config.scaling
+            self._scaling, self._calibrated = Scaling.calibrate(config, rows), config.scaling
         return self
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -171,7 +171,7 @@ class PrizmaClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         saved = Checkpoint.load(path)
         self = cls(**saved.parameters._asdict(), backend=backend)
         self._model = Model(saved, backend, overwrite=overwrite, attach=attach)
-        self.scaling_, self.n_features_in_ = saved.scaling, saved.config.features
+        self._scaling, self.n_features_in_ = saved.scaling, saved.config.features
         if saved.feature_names is not None:
             self.feature_names_in_ = np.array(saved.feature_names, object)
         if saved.calibrated:
@@ -182,6 +182,11 @@ class PrizmaClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def config_(self) -> Config:
         """What the core was built for. `settings_` has the values that `adjust` can change."""
         return self._fitted.config
+
+    @property
+    def scaling_(self) -> Scaling:
+        """From `calibrate`, or else from the first rows learned."""
+        return self._model.scaling if self.__sklearn_is_fitted__() else self._scaling
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -289,7 +294,7 @@ class PrizmaClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         table = class_table(labels if classes is None else classes)
         config = self._sized_config(len(table))
         if not calibrated:
-            self.scaling_ = Scaling.calibrate(config, rows)
+            self._scaling = Scaling.calibrate(config, rows)
         elif self._calibrated != config.scaling:
             raise ConfigError("the config's scaling has changed since calibrate(): calibrate again")
         tags, _ = tagged(labels, table, len(table))
@@ -297,7 +302,7 @@ class PrizmaClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not isinstance(seed, numbers.Integral):
             seed = check_random_state(seed).randint(1 << 31)
         names = tuple(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
-        start = Checkpoint.fresh(config, self.scaling_, table, int(seed), feature_names=names, calibrated=calibrated)
+        start = Checkpoint.fresh(config, self._scaling, table, int(seed), feature_names=names, calibrated=calibrated)
         # A board cannot be rolled back, so it is opened only after every check.
         refit = self.__sklearn_is_fitted__() and self._fitted.backend == self.backend
         self._model = Model(start, self.backend, overwrite=refit)

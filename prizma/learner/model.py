@@ -57,11 +57,12 @@ class Model:
 
     def learn(self, rows: NDArray[Any], tags: Tags, rewards: NDArray[Any] | None = None) -> Results:
         """Answer each row, and then learn from it as its tag says. `rewards` are words, for rewarded rows."""
-        if len(self.classes) != self._classes_claimed and hasattr(self._core, "claim"):
-            self._core.claim(self.checkpoint().fingerprints.own)  # A board's fingerprint covers the class names.
-            self._classes_claimed = len(self.classes)
-        answers = []
-        for part in self._parts(rows):
+        if len(self.classes) != self._classes_claimed:
+            self._claim()
+        answers, first = [], self._first_change(rows, tags) if self.scaling.guessed else len(rows)
+        for part in self._parts(rows, first):
+            if part.start == first:
+                self._refine_scaling(rows[first])
             words = self._words(rows[part], 0 if rewards is None else rewards[part])
             results, saturations = self._core.process(words, tags[part])
             if any(saturations):
@@ -69,6 +70,25 @@ class Model:
             self.pool_full = self.pool_full or bool(np.count_nonzero(results["full"]))
             answers.append(results)
         return _joined(answers)
+
+    def _claim(self) -> None:
+        """A board's fingerprint covers the scaling and the class names."""
+        if hasattr(self._core, "claim"):
+            self._core.claim(self.checkpoint().fingerprints.own)
+        self._classes_claimed = len(self.classes)
+
+    def _first_change(self, rows: NDArray[Any], tags: Tags) -> int:
+        """The first row to teach that is not the scaling's centre, or else how many rows there are."""
+        changes = ((rows < self.scaling.centre) | (rows > self.scaling.centre)).any(axis=1)
+        return int(np.append(changes & (tags["kind"] != RowKind.UNLABELLED), True).argmax())
+
+    def _refine_scaling(self, row: NDArray[Any]) -> None:
+        """All that has been learned so far is zeros, which mean the same in any units."""
+        present, scaling = self.state(), self.scaling.refined(row)
+        scaling.install(self.config, state := present.copy())
+        self._core.write_state(state, present)
+        self.scaling = scaling
+        self._claim()
 
     def answer(self, rows: NDArray[Any]) -> Results:
         unlabelled = tags_of(RowKind.UNLABELLED, len(rows))
@@ -115,9 +135,11 @@ class Model:
     def _words(self, rows: NDArray[Any], rewards: Any = 0) -> RawRows:
         return encode(self.config, self.scaling, rows, rewards)
 
-    def _parts(self, rows: NDArray[Any]) -> list[slice]:
+    def _parts(self, rows: NDArray[Any], cut: int = 0) -> list[slice]:
+        """One of them starts at `cut`, if there is such a row."""
         size = _WORDS_PER_CALL // self.config.features
-        return [slice(start, start + size) for start in range(0, len(rows), size)]
+        spans = (0, cut), (cut, len(rows))
+        return [slice(start, min(start + size, end)) for first, end in spans for start in range(first, end, size)]
 
     def state(self) -> State:
         return self._core.read_state()

@@ -74,11 +74,25 @@ def test_a_device_at_rest_does_not_fix_the_range(noise, draw):
     assert model.score(*rest) == 1
 
 
-@pytest.mark.parametrize("size", [1e-6, 1, 1e6])
-def test_learning_starts_from_one_row(size, draw):
+@pytest.mark.parametrize(("size", "offset"), [(1e-6, 0), (1, 0), (1e6, 0), (0.01, 1013.25), (1, [0, 1e9] * 3)])
+@pytest.mark.parametrize("zeroed", [False, True], ids=["as read", "less the first"])
+def test_learning_starts_from_one_row(size, offset, zeroed, draw):
     rows, labels = draw(2000)
-    model = learned((rows[:1] * size, labels[:1]), (rows[1:1000] * size, labels[1:1000]))
-    assert model.score(rows[1000:] * size, labels[1000:]) > 0.97
+    rows = (rows - rows[0] * zeroed) * size + offset
+    model = learned((rows[:1], labels[:1]), (rows[1:1000], labels[1:1000]))
+    assert model.score(rows[1000:], labels[1000:]) > 0.97
+
+
+def test_a_start_from_one_row_does_not_depend_on_later_cuts(draw, tmp_path):
+    rows, labels = draw(40)
+    rows[:4] = rows[0]
+    single = learned((rows[:1] + 500, labels[:1]))
+    for row in range(1, 40):
+        single.save(tmp_path / "model.prizma")
+        single = PrizmaClassifier.load(tmp_path / "model.prizma").partial_fit(rows[[row]] + 500, labels[[row]])
+    whole = learned((rows[:1] + 500, labels[:1]), (rows[1:] + 500, labels[1:]))
+    assert same_state(single.state_, whole.state_)
+    assert np.array_equal(single.scaling_.unit, whole.scaling_.unit)
 
 
 def test_far_places_are_learned_and_near_ones_kept(draw):
