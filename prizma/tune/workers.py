@@ -22,7 +22,7 @@ _PATIENCE = 10  # seconds, for a scheduler to answer and then for its first work
 
 
 def code_digest() -> str:
-    return source_digest("golden_model", "host", "learner", "tune")
+    return source_digest("golden_model", "host", "learner", "rtl", "synth", "tune")
 
 
 def _trial(code: str, function: Callable[..., Result], *arguments: Any) -> Result:

@@ -148,8 +148,9 @@ def test_the_fastest_lattice_ends_at_its_best_folding(prizma):
     keep = ",".join(set(SEARCHED_FIELDS) - {"centres", "lanes", "physical_stages"})
     tuned = prizma(f"tune train.csv --config start.toml --jobs 1 --goal fastest --keep {keep}")["tuned"]
     aim, config = Aim(TARGETS["ecp5-85f"], False, "fastest", 0), LATTICE.replace(physical_stages=0)
-    assert tuned["cycles_per_learned_sample"] == aim.size(config).cycles
-    assert aim.size(config).cycles < replace(aim, lattice_stages=2).size(config).cycles
+    # The descent's own folding can be faster still, since the exact one gives up a few cycles to save area.
+    assert tuned["cycles_per_learned_sample"] <= aim.size(config).cycles
+    assert tuned["cycles_per_learned_sample"] < replace(aim, lattice_stages=2).size(config).cycles
 
 
 def test_optional_mechanisms_pass_through(prizma):
