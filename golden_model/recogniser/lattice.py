@@ -110,8 +110,9 @@ def adapt(machine: Machine, expert: int, stage: int, latent: int, damping: int, 
 @kernel
 def lattice_step(rule: Rule, latent: int, power: int, damping: int) -> int:
     """latent / (damping power)."""
-    exponent = round_nearest(coarse_log2(power), COARSE_LOG_FRACTION) + rule.power_shift + damping
-    return saturate(latent << rule.step_scale >> exponent, rule.step_bits)
+    exponent = round_nearest(coarse_log2(power), COARSE_LOG_FRACTION) + rule.power_shift
+    # Two shifts, because together they can pass 63, where a processor's shift wraps round.
+    return saturate(latent << rule.step_scale >> exponent >> damping, rule.step_bits)
 
 
 @kernel
