@@ -88,8 +88,8 @@ class Checkpoint:
 
     @classmethod
     def fresh(cls, config: Config, scaling: Scaling, classes: NDArray[Any], seed: int, **rest: Any) -> Checkpoint:
-        """Of a learner that has learned nothing yet."""
-        state = fresh_state(config, seed)
+        """Of a learner that has learned nothing yet. The scaling may be from a config with another range."""
+        state, scaling = fresh_state(config, seed), scaling.for_range(config)
         scaling.install(config, state)
         return cls(config, state, scaling, classes, **rest)
 

@@ -126,7 +126,6 @@ class Scaling:
             parts.append(_measured(config, rows.astype(float, copy=False)))
         lowest, highest, *rest = map(np.concatenate, zip(*parts, strict=True))
         varies = highest / 2 - lowest / 2 > 0
-        # A guessed unit can be far out, which only a wide range forgives.
         if not varies.any() and (config.scaling == "image" or not config.has_wide_range):
             count = "1 sample" if len(rows) == 1 else f"{len(rows)} identical samples"
             raise DataError(f"cannot set the input scaling from {count}: call calibrate() with rows that vary")
@@ -137,6 +136,12 @@ class Scaling:
             centre, unit, curved = rest
             unit = np.where(varies, unit, np.median(unit[varies])) if varies.any() else _guessed_units(centre)
         return cls(centre, unit, curved, config.has_wide_range, guessed=not varies.any())
+
+    def for_range(self, config: Config) -> Scaling:
+        """A guessed unit can be far out, which only a wide range forgives."""
+        if self.guessed and not config.has_wide_range:
+            raise DataError("this config cannot take its scaling from one sample: call calibrate() with rows that vary")
+        return replace(self, compresses=config.has_wide_range)
 
     def refined(self, row: NDArray[Any]) -> Scaling:
         """With guessed units brought near to the changes that `row` shows. The centre still reads zero.

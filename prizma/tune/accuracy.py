@@ -32,7 +32,7 @@ class Score(NamedTuple):
 
 
 def fresh_model(config: Config, rows: Rows, seed: int) -> Model:
-    return Model(Checkpoint.fresh(config, rows.scaling_for(config), rows.classes, seed % 2**32), "golden")
+    return Model(Checkpoint.fresh(config, rows.scalings[config.scaling], rows.classes, seed % 2**32), "golden")
 
 
 def search_marks(rows: Rows, config: Config, seed: int, repeats: int) -> Floats:

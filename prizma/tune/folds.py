@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -62,10 +62,6 @@ class Rows:
             for name in {start.scaling, "linear"}
         }
         return cls(features, labels, folds, classes, scalings, offered)
-
-    def scaling_for(self, config: Config) -> Scaling:
-        """As calibrating for `config` would give. Its range decides only whether far values are compressed."""
-        return replace(self.scalings[config.scaling], compresses=config.has_wide_range)
 
     def digest(self) -> str:
         digest = hashlib.sha256(f"{self.features.dtype} {self.features.shape} {len(self.classes)}".encode())

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import BY_DOMAIN, plain_machine
 
-from prizma import Config
+from prizma import Config, PrizmaClassifier
 from prizma.errors import DataError
 from prizma.golden_model.input.scaling import scale_row
 from prizma.host.scaling import KNEE, WORDS_PER_OCTAVE, Scaling
@@ -49,3 +49,11 @@ def test_one_row_sets_a_wide_scale_and_reads_zero(row):
 def test_a_narrow_range_refuses_to_guess():
     with pytest.raises(DataError, match="from 1 sample"):
         Scaling.calibrate(BY_DOMAIN.replace(features=3), ROWS[:1])
+
+
+def test_a_calibration_follows_the_range_of_the_config_that_learns():
+    labels, fine = ROWS[:, 0] > 0, WIDE.replace(input_fraction=11)
+    model = PrizmaClassifier(config=WIDE).calibrate(ROWS).set_params(config=fine).fit(ROWS, labels)
+    assert np.array_equal(model.state_.gain, PrizmaClassifier(config=fine).fit(ROWS, labels).state_.gain)
+    with pytest.raises(DataError, match="from one sample"):
+        PrizmaClassifier(config=WIDE).calibrate(ROWS[:1]).set_params(config=fine).fit(ROWS, labels)
