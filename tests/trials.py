@@ -9,8 +9,8 @@ from support import eventful_rows
 from prizma.sim.jobs import Traffic
 from prizma.sim.scoreboard import Scoreboard
 from prizma.spec.frames import RAW, RowKind, labelled, row_words
-from prizma.spec.rule import ANNEAL_AGES, MAX_AGE, HeadAction, Role
-from prizma.spec.state import EXPERT_REGIONS, State, blank_state, regions
+from prizma.spec.rule import ANNEAL_AGES, MAX_AGE, MAX_STRIKES, MAX_WINS, HeadAction, Role
+from prizma.spec.state import EXPERT_REGIONS, State, blank_state, fresh_state, regions
 
 # By the seed of the rows that go with it. Between them, those rows must reach every change of role.
 TRAFFIC = {0: Traffic(0, 0), 1: Traffic(0.5, 0.9), 9: Traffic(0.9, 0), 95: Traffic(0, 0.95)}
@@ -90,10 +90,36 @@ def twins(config, seed, count=300):
     return Trial(state, rows, tags, traffic)
 
 
+def huddled(config, seed, count=40):
+    """Young experts, with centres and rows on a coarse grid, so that distances tie and muted features stay at zero."""
+    state, rows, tags, traffic = scrambled(config, seed, count)
+    random, pitch = np.random.default_rng([seed, 1]), 1 << seed % (config.input_bits - 1)
+
+    def on_grid(shape):
+        return pitch * random.choice([-1, 0, 0, 1], shape) + (random.random(shape) < 0.1 * (seed % 2))
+
+    state.gain[:], state.offset[:], state.curved[:], state.varied[:] = fresh_state(config).gain, 0, 0, 0
+    rows[:, -config.features :], state.centre[:] = on_grid((count, config.features)), on_grid(state.centre.shape)
+    state.wins[:] = random.choice([0, 0, 1, 2, 3, 7, 15, MAX_WINS - 1, MAX_WINS], state.wins.shape)
+    state.strikes[:] = random.integers(MAX_STRIKES + 1, size=state.strikes.shape)
+    state.role[:] = random.choice([Role.ERASED, *[Role.ACTIVE] * 4, Role.CONSOLIDATED], config.experts)
+    state.age[:] = random.integers(1, 32, config.experts)
+    return Trial(state, rows, tags, traffic)
+
+
+def faint(config, seed, count=10):
+    """Powers of nearly nothing and rows close to the means, so that steps saturate."""
+    trial = huddled(config, seed, count)
+    trial.state.mean[:], trial.state.power[:], trial.state.precision[:] = 0, seed % 2, 0
+    return trial
+
+
 @cache
 def every_trial(config, scrambles=200):
     """Short ones first, so that most faults show at once."""
     kinds = {scrambled: range(scrambles), twins: range(1), extreme: range(3), eventful: TRAFFIC}
+    if config.centres or config.encoder == "fixed":
+        kinds = {faint: range(6), huddled: range(scrambles // 4), **kinds}
     return [kind(config, seed) for kind, seeds in kinds.items() for seed in seeds]
 
 

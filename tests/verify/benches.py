@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from cocotb_benches import bus_bench, serial_design, uart_bench
-from support import BUS_CONFIGS, BY_CLASS, BY_DOMAIN, EVERY_MECHANISM, FOLDED, RADIAL
+from support import BUS_CONFIGS, BY_CLASS, BY_DOMAIN, EVERY_MECHANISM, FOLDED, LATTICE, RADIAL
 from trials import every_trial, lockstep
 
 from prizma.sim.build import Design, Flavour, bare_top, top_with_bfm
@@ -45,6 +45,9 @@ BENCHES = {
     "class": _with_bfm(BY_CLASS, "FrontEnd InputScaling ErrorNeurons Plasticity Gate PhaseDetector"),
     "mechanisms": _with_bfm(EVERY_MECHANISM, "ContextWord Lift Sampling Settling LearnedFeedback Neuromodulator"),
     "folded": _with_bfm(FOLDED, "Fold Sequencer Plasticity"),
+    "lattice": _with_bfm(
+        LATTICE, "Muting LatticeStage Variance LatticeEnergy Centres CentreSearch Fold Sequencer Gate PhaseDetector"
+    ),
     "radial": _with_bfm(RADIAL, "Lift"),
     "axi-lite": _on_bus("pipelined", "axi-lite", "Top AxiLite Peripheral Control Framer Core"),
     "wishbone": _on_bus("small", "wishbone", "Wishbone"),

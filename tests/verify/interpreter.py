@@ -19,7 +19,7 @@ from support import plain_machine, process_plainly
 from prizma.fixed_point import vectors
 from prizma.golden_model.core import process_row
 
-LIMITERS = {"min", "max", "clamp", "saturate", "subtract_prediction", "outer_product_update"}
+LIMITERS = {"min", "max", "clamp", "saturate", "subtract_prediction", "outer_product_update", "triangular_update"}
 
 
 def _called_by(function, found):

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from support import BY_CLASS, BY_DOMAIN, EVERY_MECHANISM, eventful_rows
+from support import BY_CLASS, BY_DOMAIN, EVERY_MECHANISM, LATTICE, eventful_rows
 from trials import TRAFFIC
 
 from prizma import Config
@@ -22,7 +22,8 @@ CHANGES = {
     "experts": (BY_DOMAIN, 4),
     "latents": (BY_DOMAIN, 2),
     "stage_latents": (BY_DOMAIN, 1),
-    "encoder": (BY_CLASS.replace(stage_latents=1), None),
+    "encoder": (LATTICE, None),
+    "centres": (LATTICE, 3),
     "hidden": (BY_DOMAIN, 4),
     "granularity": (BY_CLASS, None, {"domain": {"hidden": 5}}),
     "scaling": (BY_CLASS, None),
@@ -57,7 +58,9 @@ CHANGES = {
     "trace_decay": (EVERY_MECHANISM, 0.5),
     "feedback": (EVERY_MECHANISM, None),
 }
-SPEED_ONLY = {"lanes": (BY_DOMAIN, 1), "head_lanes": (BY_DOMAIN, 1), "physical_stages": (BY_DOMAIN, 1)}
+IN_A_LATTICE = {"input_bits": 15, "input_fraction": 7, "weight_bits": 12, "weight_fraction": 11, "step_bits": 12}
+IN_A_LATTICE |= {"rounding": "nearest", "noise_shift": 4, "memory_shift": 5}
+SPEED_ONLY = "lanes", "head_lanes", "physical_stages"
 
 
 def answers(config):
@@ -74,10 +77,17 @@ def test_a_field_changes_the_answers(spec):
     assert not any(np.array_equal(*pair) for pair in combinations(results, 2))
 
 
-@pytest.mark.parametrize("name", SPEED_ONLY)
-def test_lanes_and_folding_change_only_the_cycles(name):
+@pytest.mark.parametrize("name", IN_A_LATTICE)
+def test_a_field_changes_the_answers_of_a_lattice(name):
+    """It has arithmetic of its own, which must heed these too."""
+    assert not np.array_equal(answers(LATTICE), answers(LATTICE.replace(**{name: IN_A_LATTICE[name]})))
+
+
+@pytest.mark.parametrize(
+    ("config", "name"), [*((BY_DOMAIN, name) for name in SPEED_ONLY), (LATTICE, "lanes"), (LATTICE, "physical_stages")]
+)
+def test_lanes_and_folding_change_only_the_cycles(config, name):
     """`test_lockstep.py` shows that the timing model is exact, and that cores of any lanes match the golden model."""
-    config, other = SPEED_ONLY[name]
-    slower = config.replace(**{name: other})
+    slower = config.replace(**{name: 1})
     assert np.array_equal(answers(config), answers(slower))
     assert answer_times(Core(slower), 20)[-1] > answer_times(Core(config), 20)[-1]

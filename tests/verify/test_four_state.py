@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from amaranth.lib import wiring
 from jinja2 import Template
-from support import BUS_CONFIGS, BY_CLASS, BY_DOMAIN, EVERY_MECHANISM, FOLDED, eventful_rows
+from support import BUS_CONFIGS, BY_CLASS, BY_DOMAIN, EVERY_MECHANISM, FOLDED, LATTICE, eventful_rows
 
 from prizma.host.driver import Driver
 from prizma.rtl.core import Core
@@ -100,9 +100,10 @@ def bad_frames(icarus, config):
         (BY_CLASS, "wishbone"),
         (BUS_CONFIGS["small"], "axi-lite"),
         (FOLDED, "axi-lite"),
+        (LATTICE, "axi-lite"),
         (EVERY_MECHANISM, "axi-lite"),
     ],
-    ids=["a head on AXI", "Wishbone", "one access at a time", "folded", "every mechanism"],
+    ids=["a head on AXI", "Wishbone", "one access at a time", "folded", "a lattice with centres", "every mechanism"],
 )
 def test_no_x_reaches_an_output(config, bus, tmp_path):
     state, rows, tags = eventful_rows(config, 0, 200)

@@ -6,31 +6,40 @@ from functools import cache
 
 import numpy as np
 import pytest
-from support import BY_CLASS, BY_DOMAIN, EVERY_MECHANISM, RADIAL, same_state
-from trials import every_trial
+from support import BY_CLASS, BY_DOMAIN, EVERY_MECHANISM, LATTICE, RADIAL, WIDE, same_state
+from trials import every_trial, lockstep
 from verify.interpreter import Interpreter, describe
 
 from prizma.golden_model.backend import GoldenCore
+from prizma.golden_model.gate import surprise_of
 from prizma.golden_model.machine import stored_state
-from prizma.sim.transport import SimulatedCore
-from prizma.spec.frames import RAW, Fault, answer_field, labelled, pack_frames
-from prizma.spec.rule import Role
+from prizma.golden_model.recogniser.lattice import leaks
+from prizma.sim.build import Aim, Flavour, build_design, top_with_bfm
+from prizma.sim.transport import BfmCore, SimulatedCore, load_bfm
+from prizma.spec.frames import RAW, Fault, RowKind, answer_field, labelled, pack_frames
+from prizma.spec.rule import MAX_STRIKES, MAX_WINS, STRAY_SURPRISE, Role
 
 pytestmark = pytest.mark.verify
 
+# Only words this fine let a precision reach its limit. No bench has them, so a test below runs the RTL.
+FINE_LATTICE = LATTICE.replace(centres=0, physical_stages=1, **WIDE)
 # By their places, some of the trials that benches.py gives these configs. Python is too slow for all.
 TRIALS = {
     BY_DOMAIN: [*range(101), 200, 204],
     BY_CLASS: range(30),
-    EVERY_MECHANISM: [*range(30), 68, 163],
+    EVERY_MECHANISM: [*range(30), 37, 63, 110],
     RADIAL: [*range(20), 202, 203],
+    LATTICE: [*range(26), *range(56, 86)],
+    FINE_LATTICE: range(56, 76),
 }
 LONG_ABSENCE = 200  # rows
-# `_learn` serves both young experts and others, and each caller can reach only some of its limits.
+# `_learn` and `_update_cusum` each have two callers, which can reach only some of their limits.
 IMPOSSIBLE = {
     "a young expert is under 4,096 rows old": r"_learn\(.*False\) > shift = clamp.*argument 2 of min",
     "and so is far from the greatest age": r"_learn\(.*False\) > .*MAX_AGE.*argument 2 of min",
     "any other that learns is 16 or older": r"_learn\(.*full\) > shift = clamp.*argument 2 of max",
+    "a stray row's surprise is far above zero": r"False\) > _update_cusum.*SURPRISE_CLIP.*argument 2 of max",
+    "and so it is always clipped": r"False\) > _update_cusum.*SURPRISE_CLIP.*argument 1 of min",
 }
 ROLE_CHANGES = {
     "recruit the first expert": (Role.UNUSED, Role.ACTIVE),
@@ -67,6 +76,46 @@ def events(interpreter, before, row, result, absences):
     }
 
 
+def lattice_events(machine, before, tag):
+    """The same, in a lattice with centres and one expert for each class."""
+    after, signals, own = stored_state(LATTICE, machine), machine.signals, tag["label"]
+    teaches, heard, row = (
+        tag["kind"] == RowKind.LABELLED,
+        *(each[: LATTICE.features] for each in (signals.heard, signals.row)),
+    )
+    learned = teaches and after.pending_age[0] > 1
+    wins, were, nearest = after.wins[own], before.wins[own], signals.nearest[own]
+    started = (wins == 2) & (after.centre[own] != before.centre[own]).any(axis=0) & (np.arange(len(wins)) != nearest)
+    struck_out, distances = before.strikes[own] >= MAX_STRIKES, signals.distances.tolist()
+    gaps = np.abs(before.centre[own] - heard[:, None]).sum(axis=0)[were > 0].tolist()
+    far = teaches and before.role[own] == Role.ACTIVE and surprise_of(machine, own) >= STRAY_SURPRISE
+    young = (before.age < len(machine.patterns.youth)) & (before.role > Role.CHALLENGER)
+    best, best_uncredited = (
+        np.where(before.role > Role.CHALLENGER, signals.bids + credits, np.inf).argmin()
+        for credits in (0, young * machine.patterns.youth[before.age * young])
+    )
+    return {
+        "a stray row waits": far and not learned and after.cusum[own] > before.cusum[own],
+        "a far row is learned": far and learned,
+        "youth changes the answer": best != best_uncredited,
+        "a feature is muted": (heard != row).any(),
+        "a feature is unmuted": (after.varied > before.varied).any(),
+        "a feature stays muted in a learned row": learned and not after.varied.all(),
+        "powers leak": learned and leaks(after.pending_age[0]),
+        "a rival gains a strike": (after.strikes > before.strikes).any(),
+        "a centre strikes out": ((after.strikes == MAX_STRIKES) & (before.strikes < MAX_STRIKES)).any(),
+        "a win clears strikes": learned and before.strikes[own, nearest] and wins[nearest] > were[nearest] > 0,
+        "a centre is freed": learned and ((wins == 0) & (were > 0)).any(),
+        "split into a free centre": learned and (started & (were == 0)).any(),
+        "split into one that struck out": learned and (started & (were > 0) & struck_out).any(),
+        "split into the weakest": learned and (started & (were > 0) & ~struck_out).any(),
+        "an expert with no centre learns": learned and not were.any(),
+        "wins stay at their limit": learned and wins[nearest] == were[nearest] == MAX_WINS,
+        "tie between centres": learned and gaps and gaps.count(min(gaps)) > 1,
+        "tie between rivals": learned and distances.count(min(distances)) > 1,
+    }
+
+
 @cache
 def watched():
     interpreter, counts = Interpreter(), Counter()
@@ -75,15 +124,22 @@ def watched():
             interpreter.load(config, state)
             golden, absences = GoldenCore(config, state), np.zeros(config.experts)
             for at in range(len(rows)):
-                before, part = interpreter.machine.state.copy(), slice(at, at + 1)
+                before, part = golden.read_state(), slice(at, at + 1)
                 results, clipped = interpreter.process(rows[part], labels[part])
                 assert (results, clipped) == golden.process(rows[part], labels[part])
                 happened = events(interpreter, before, rows[at], results[0], absences)
+                happened |= lattice_events(interpreter.machine, before, labels[at]) if config == LATTICE else {}
                 counts.update({name: int(bool(flag)) for name, flag in happened.items()})
                 absences += 1
                 absences[results["expert"]] = 0
             assert same_state(stored_state(config, interpreter.machine), golden.read_state())
     return interpreter, counts
+
+
+def test_the_rtl_is_compared_on_the_fine_lattices_rows():
+    library = build_design(top_with_bfm(FINE_LATTICE), Flavour.LIBRARY, aim=Aim.SHORT_RUN)
+    for trial in (every_trial(FINE_LATTICE)[number] for number in TRIALS[FINE_LATTICE]):
+        lockstep(FINE_LATTICE, trial, BfmCore(FINE_LATTICE, trial.state, load_bfm(library), trial.traffic))
 
 
 def test_every_event_happens(figure):

@@ -28,6 +28,19 @@ EQUIVALENT = {
             "The search for the total's leading one misses bit 2. That matters only if no higher bit is set, "
             "and every total includes the energy floor, which is 3584 here."
         ),
+        "peripheral.core.stage_1 $373.Q[0] cnot0 by [1]": (
+            "Bit 0 of the peak error is wrong. That changes its bit length only between 0 and 1, and a peak of under "
+            "six bits puts no bound on the step."
+        ),
+        "peripheral.core.stage_1.plasticity $573.Q[3] inv": (
+            "A bit of a new precision is inverted on each cycle that it waits for its learn token. That token follows "
+            "the probe by a fixed number of cycles, which here makes the inversions cancel."
+        ),
+        "peripheral.core.head $procmux$322[1].B[0] const0": (
+            "A third row could enter the hidden layer while two still hold the slots for activity. The output layer "
+            "takes 9 cycles for an unlabelled row and at most 22 for a labelled one, and the sequencer lets the next "
+            "follow after 15 and 23 at least. So a slot is free again before the row after next can write to it."
+        ),
     },
     "mechanisms": {
         "peripheral.core.sampling $187[25:0][18:13][3:2][1].Q[0] inv": (
@@ -43,8 +56,22 @@ EQUIVALENT = {
             "is read. It outlives optimisation because it goes into a queue's memory."
         ),
     },
+    "lattice": {
+        "peripheral.core.stage_1.variance $962[0].Q[0] const1": (
+            "The old power, the square and the damping are taken on every cycle, and not only after a probe. With no "
+            "update delay no token comes between a probe and its learn token, so their sources hold still until then."
+        ),
+        "peripheral.core.energy $327[1:0][0].Q[0] const1": (
+            "A token's bid flag moves through its delay too soon, so a share may meet the flag of a later token. "
+            "A fold drains after a row's last bid, and a probe is followed by its learn token, which is no bid either."
+        ),
+        "peripheral.core.centres $490.Y[0] const1": (
+            "The search for a distance's leading one takes bit 3 to be set. It asks only when one of bits 3 to 5 is "
+            "set, and neither of the other two is."
+        ),
+    },
     "axi-lite": {
-        "peripheral.framer $procmux$146.Y[0] cnot1 by [1]": (
+        "peripheral.framer $procmux$148.Y[0] cnot1 by [1]": (
             "With two classes, an unlabelled row is marked 3 in place of 2. Without traces, the front end takes any "
             "label past the last class for none."
         ),
@@ -77,7 +104,8 @@ def test_few_enough_survive():
 def test_all_but_the_equivalent_are_caught(name, tmp_path, monkeypatch, figure):
     design, flavour, check, components = BENCHES[name]
     mutants = draw(design, components, PER_COMPONENT, tmp_path)
-    aim = Aim.SPEED if flavour is Flavour.STOCK else Aim.SHORT_RUN  # A small design's long benches repay the compiler.
+    # The compiler is repaid by a small design's long benches, and by survivors, each of which sits every trial.
+    aim = Aim.SPEED if flavour is Flavour.STOCK or len(EQUIVALENT.get(name, ())) > 1 else Aim.SHORT_RUN
     program = build_design(design, flavour, lambda _: planted(mutants, tmp_path), aim)
 
     def run(number):

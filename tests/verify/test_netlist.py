@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from jinja2 import Template
-from support import EVERY_MECHANISM, HASTY, eventful_rows
+from support import EVERY_MECHANISM, HASTY, LATTICE, eventful_rows
 
 from prizma import Config
 from prizma.golden_model.backend import GoldenCore
@@ -87,3 +87,10 @@ def test_on_the_ecp5(config, tmp_path):
     parts, cells = learns_bit_for_bit(config, ECP5, replace(offered, multiplier_blocks=needed - 1), tmp_path, 150)
     assert any(each.in_logic for each in parts.multipliers)
     assert (cells["MULT18X18D"], cells["DP16KD"]) == (needed - 1, parts.ram_blocks)
+
+
+@pytest.mark.verify
+def test_a_lattice_with_centres_on_the_ecp5(tmp_path):
+    config = LATTICE.replace(physical_stages=1, lanes=1, centres=32)
+    parts, cells = learns_bit_for_bit(config, ECP5, TARGETS["ecp5-85f"].primitives, tmp_path, 40)
+    assert (cells["MULT18X18D"], cells["DP16KD"]) == (parts.multiplier_blocks, parts.ram_blocks)

@@ -24,15 +24,16 @@ from prizma.spec.state import COUNTER, fresh_state, regions
 pytestmark = pytest.mark.verify
 
 PAPER = Config.preset("paper")
+SENSOR = Config.preset("sensor", features=12, classes=4)
 NEVER_CONSOLIDATING = PAPER.replace(mastery_rows=0, load_balancing=False)
 # The config, its domains, and its rows.
 SOAKS = {
     "paper": (PAPER, 5, 100_000_000),
-    "sensor": (Config.preset("sensor", features=12, classes=4), 3, 100_000_000),
     "paper, never consolidating": (NEVER_CONSOLIDATING, 5, 20_000_000),
 }
 STAY = 200_000  # rows in one domain: at first, and at most
 CHECKS = 20
+LATTICE_ROWS, LATTICE_STAYS = 100_800_000, 1200
 MOST_DECAY = 0.01
 
 
@@ -65,7 +66,7 @@ def after_one_tour(name):
 
 @pytest.mark.parametrize("name", [name for name, (config, *_) in SOAKS.items() if config.probation_rows])
 def test_with_probation_the_first_tour_takes_one_expert_for_each_domain(name):
-    """Without it, as in `sensor`, an expert that has not yet consolidated may be split on a false alarm."""
+    """Without it, an expert that has not yet consolidated may be split on a false alarm."""
     assert len(in_use(after_one_tour(name)[0].read_state().role)) == SOAKS[name][1]
 
 
@@ -93,6 +94,29 @@ def test_the_golden_model(name, figure):
     )
     assert (first - least).max() <= MOST_DECAY
     assert (state.head_age[experts[: len(state.head_age)]] == MAX_AGE).all()
+
+
+def test_sensor_learns_as_well_in_old_age(figure):
+    """With one expert for each class it follows each new domain and forgets the last, so it is scored on the present.
+
+    It never stops learning either, so single scores wander, and only their means can show a decay.
+    """
+    (state, stream), random = encoded(SENSOR, 3, STAY * 5 // 4), np.random.default_rng(0)
+    core, scores, stay = GoldenCore(SENSOR, state), [], LATTICE_ROWS // LATTICE_STAYS
+    for turn in range(LATTICE_STAYS):
+        domain, start = turn % len(stream.train), random.integers(STAY - stay)
+        core.process(*stream.train[domain].pick(slice(start, start + stay)))
+        rows, labels = stream.test[domain].pick(slice(2000))
+        scores.append(np.mean(core.process(rows, unlabelled(rows))[0]["label"] == labels))
+        before, state = state, core.read_state()
+        assert_no_wrap(SENSOR, before, state)
+    first, *later = np.reshape(scores, (4, -1)).mean(axis=1)
+    figure(
+        f"soak, sensor: {LATTICE_ROWS:,} rows, accuracy {first:.3f} in the first quarter and {later[-1]:.3f} in the "
+        f"last, single scores from {min(scores):.3f} to {max(scores):.3f}"
+    )
+    assert first - min(later) <= MOST_DECAY
+    assert (state.age == MAX_AGE).all()
 
 
 def test_the_core_from_a_checkpoint_near_every_limit(tmp_path, figure):
