@@ -12,7 +12,8 @@ from functools import partial
 from typing import NamedTuple
 
 import pytest
-from verify.proofs import axi, gate, saturation, updates
+from support import NARROW
+from verify.proofs import axi, centres, gate, lattice, saturation, updates
 from verify.proofs.harness import ALL_COVERED, Harness
 from verify.proofs.symbiyosys import PDR, RETIMED_PDR, induction, prove, search
 
@@ -25,8 +26,13 @@ from prizma.rtl.lib import arithmetic
 from prizma.rtl.lib.queues import Queue
 from prizma.rtl.lib.synapses import Synapses
 from prizma.rtl.phase_detector import PhaseDetector
+from prizma.rtl.recogniser.centre_search import CentreSearch, _least
+from prizma.rtl.recogniser.centres import Centres, _one_more
 from prizma.rtl.recogniser.centring import Centring
 from prizma.rtl.recogniser.error_neurons import ErrorNeurons
+from prizma.rtl.recogniser.lattice import LatticeStage
+from prizma.rtl.recogniser.prediction import Prediction
+from prizma.rtl.recogniser.variance import Variance
 from prizma.rtl.sequencer import Sequencer
 
 # Few features and experts, at the presets' word lengths.
@@ -36,6 +42,10 @@ SENSOR = Config.preset("sensor", features=1, lanes=1, experts=4, probation_rows=
 LEAST = Config(features=1, experts=2, scaling="linear", update_delay=1, **_SMALL)
 CHUNKED = LEAST.replace(features=3, classes=3, experts=3)
 HEADED = LEAST.replace(granularity="domain", hidden=1, experts=3, probation_rows=64, load_balancing=True)
+LATTICE = Config.preset("sensor", features=2, classes=2, centres=2, lanes=2)
+# Short words, for claims about which words are read and written. Its third lap has a tile left of the diagonal.
+FOLDED = Config.preset("sensor", features=3, classes=2, centres=4, lanes=2, physical_stages=1).replace(**NARROW)
+TWO_WAYS = FOLDED.replace(physical_stages=2)
 _COVER_DEPTH = 200
 
 
@@ -55,6 +65,12 @@ PROOFS = {
     "latents and errors": Proof(partial(saturation.latents_and_errors, config=PAPER), induction(3)),
     "powers": Proof(partial(saturation.powers, config=PAPER)),
     "means": Proof(partial(saturation.means, config=SENSOR), RETIMED_PDR),
+    "lattice weights": Proof(partial(saturation.weights, config=LATTICE, region="lattice")),
+    "lattice errors": Proof(partial(saturation.lattice_errors, config=LATTICE), induction(3)),
+    "lattice powers": Proof(
+        partial(saturation.lattice_powers, config=LATTICE.replace(**NARROW, memory_shift=4)), induction(11)
+    ),
+    "centres": Proof(partial(centres.moves, config=LATTICE.replace(lanes=1)), RETIMED_PDR),
     "records": Proof(partial(saturation.records, config=PAPER), induction(5)),
     "head ages": Proof(partial(saturation.head_ages, config=PAPER)),
     "gate by class": Proof(partial(gate.least_bid, config=SENSOR), induction(10)),
@@ -65,6 +81,9 @@ PROOFS = {
     "tokens with no delay": Proof(partial(updates.tokens, config=CHUNKED.replace(update_delay=0))),
     "writes of means": Proof(partial(updates.writes, config=CHUNKED, kind=Centring)),
     "writes of a stage": Proof(partial(updates.writes, config=CHUNKED, kind=ErrorNeurons)),
+    "writes of a lattice": Proof(partial(lattice.writes, config=FOLDED), depth=54),
+    "writes of centres": Proof(partial(centres.writes, config=TWO_WAYS.replace(experts=4))),
+    "search of centres": Proof(partial(centres.search, config=TWO_WAYS), depth=48),
     "updates in a whole core": Proof(
         partial(updates.whole_core, config=HEADED.replace(features=2, latents=2, update_delay=2), frozen=1), depth=500
     ),
@@ -78,6 +97,16 @@ PROOFS = {
 MUTANTS = [
     ("operators", arithmetic.saturate, "overflows(value, bits)", "0", "saturate"),
     ("decoder weights", Synapses._write, "overflowed | ~learned", "~learned", "weight"),
+    ("lattice weights", Synapses._write, "limit_of(value, self._bits)", "value", "weight"),
+    ("lattice errors", Prediction.subtract, "saturate(value, rule.error_bits)", "value", "error"),
+    ("lattice powers", Variance._new_power, "overflowed.replicate(rule.power_bits)", "0", "power"),
+    ("centres", Centres._plan, "_MOST_SHIFT + 1 - bit_length", "_MOST_SHIFT + 2 - bit_length", "centre"),
+    ("writes of a lattice", LatticeStage.elaborate, ", late_sweep.index >= chunk)", ")", "spares"),
+    ("writes of a lattice", LatticeStage._pick, "enable=here | first", "enable=here", "spares|leaves_zero"),
+    ("writes of centres", _one_more, "at_least(count, most)", "0", "wins|strikes"),
+    ("writes of centres", Centres._plan, "Mux(starts, weakest.place,", "Mux(starts, rival.nearest.place,", "centre"),
+    ("search of centres", _least, "right.key < left.key", "right.key <= left.key", "nearest|weakest"),
+    ("search of centres", CentreSearch._entries, "tally.wins.any()", "1", "nearest"),
     ("gate by class", Gate._answer, "behind[-1]", "(behind <= 0)", r"answer_\d_beats"),
     ("gate by class", Gate._track_margin, "far | left[MARGIN.bits]", "far", "margin"),
     ("gate by class", Gate._compete, "rank < least", "rank <= least", r"contest_\d_beats"),

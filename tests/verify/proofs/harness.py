@@ -8,7 +8,7 @@ from amaranth import Cat, Fragment, Instance, Module, Mux, Signal, Value, signed
 from amaranth.lib import wiring
 
 from prizma.rtl.core import Core
-from prizma.rtl.lib.multiplier import Multiplier
+from prizma.rtl.lib.multiplier import MULTIPLY_LATENCY, Multiplier
 from prizma.rtl.lib.pipeline import delay
 from prizma.rtl.state.store import Store
 
@@ -42,15 +42,17 @@ class Harness(wiring.Component):
     def drive_inputs(self, component):
         self.drive(*_ports(component, wiring.In))
 
-    def include(self, component, *, exact=(), cut=()):
+    def include(self, component, *, exact=(), cut=(), zeros=False):
         """Add a component, in which each product may be anything, as may each word of state not named in `exact`,
-        and each output of a component whose class is in `cut`.
+        and each output of a component whose class is in `cut`. With `zeros`, a product by zero is zero.
 
         That allows all that the real component does, so what is proved holds for any weights and any settings.
         """
 
         def any_product(multiplier, m, left, right):
             self.products.append(self.free(signed(multiplier.left_bits + multiplier.right_bits)))
+            if zeros:
+                return Mux(delay(m, (left == 0) | (right == 0), MULTIPLY_LATENCY), 0, self.products[-1])
             return self.products[-1]
 
         def any_state(store, platform):

@@ -8,11 +8,15 @@ from verify.proofs.harness import clipped, components, stores_of
 
 from prizma.fixed_point.formats import DITHER_BITS, Format
 from prizma.rtl.lib import arithmetic, sums
+from prizma.rtl.lib.multiplier import MULTIPLY_LATENCY
+from prizma.rtl.lib.pipeline import register
 from prizma.rtl.lib.synapses import DITHER_LAG, LAG, Synapses
 from prizma.rtl.phase_detector import PhaseDetector
 from prizma.rtl.recogniser.centring import Centring
 from prizma.rtl.recogniser.error_neurons import ErrorNeurons
+from prizma.rtl.recogniser.lattice import LatticeStage
 from prizma.rtl.recogniser.plasticity import Plasticity
+from prizma.rtl.recogniser.variance import _POWER_TIME, Variance
 from prizma.spec import rule as constants
 from prizma.spec.rule import derive
 from prizma.spec.state import COUNTER, regions
@@ -89,15 +93,26 @@ def latents_and_errors(proof, config):
     rule = derive(config)
     proof.include(stage)
     proof.drive_inputs(stage)
-
-    def rounded(total):
-        return (total + (1 << rule.weight_fraction - 1)).shift_right(rule.weight_fraction)
-
     forward = proof.past(proof.past(stage.sink.start) & ~stage.sink.token.learn, encoder.latency + 2)
-    latent = proof.past(rounded(encoder.sums[0]), 2)
+    latent = proof.past(_rounded(rule, encoder.sums[0]), 2)
     saturates(proof, "latent", decoder.rows[0], latent, Format(rule.latent_bits), forward)
-    for lane, total in enumerate(decoder.sums):
-        exact = proof.past(proof.past(decoder.columns[lane], decoder.latency - LAG) - rounded(total), 2)
+    _errors(proof, rule, stage, decoder)
+
+
+def lattice_errors(proof, config):
+    _, (stage, *_), (synapses, *_) = components(config, LatticeStage, Synapses)
+    proof.include(stage)
+    proof.drive_inputs(stage)
+    _errors(proof, derive(config), stage, synapses)
+
+
+def _rounded(rule, total):
+    return (total + (1 << rule.weight_fraction - 1)).shift_right(rule.weight_fraction)
+
+
+def _errors(proof, rule, stage, predictor):
+    for lane, total in enumerate(predictor.sums):
+        exact = proof.past(proof.past(predictor.columns[lane], predictor.latency - LAG) - _rounded(rule, total), 2)
         saturates(proof, f"error_{lane}", stage.source.errors[lane], exact, Format(rule.error_bits), 1)
 
 
@@ -111,6 +126,27 @@ def powers(proof, config):
     exact = proof.past(proof.past(old - (old >> plasticity.update.age_shift), 2) + square, 2)
     updating = store.write & ~proof.past(slot.token.reset, 5)
     saturates(proof, "power", store.write_data.power[0], exact, regions(config)["power"].format, updating)
+
+
+def lattice_powers(proof, config):
+    """Of the last stage, whose damping may be any. A probe prepares the power, which then holds for its learn token."""
+    core, (*_, variance) = components(config, Variance)
+    store, token, update, dampings = stores_of(core, "power")[-1], variance.token, variance.update, []
+    find_damping, wait = variance._damping, _POWER_TIME
+    variance._damping = lambda *given: dampings.append(find_damping(*given)) or dampings[0]
+    proof.include(variance)
+    proof.drive(variance.start, token, variance.latent, variance.sink.valid, variance.sink.sums)
+    fetches = proof.free(3).all()  # Seldom by chance, so that the solver's random trials reach the claims.
+    proof.m.d.comb += update.eq(register(proof.m, proof.free(update.shape()), enable=fetches))
+    probed = proof.history(proof.past(variance.start) & token.probe, wait + 1)
+    # Probes keep their distance, and the update holds from a probe on.
+    quiet = ~probed[:wait].any() & ~proof.history(fetches, wait + 1).any() & ~token.reset
+    old, new = proof.past(store.read_data.power[0], wait - store.latency), store.write_data.power[0]
+    square = proof.past(proof.products[0][derive(config).power_shift : -1], wait - MULTIPLY_LATENCY)
+    exact = old - Mux(update.leaks, old[1:] >> update.age_shift, 0) + (square >> dampings[0])
+    saturates(proof, "power", new, exact, regions(config)["power"].format, probed[wait] & quiet)
+    proof.claim("power_holds", ~proof.changed(new), quiet & proof.past(quiet))
+    proof.cover(store.write & probed[wait] & quiet & update.leaks & (dampings[0] > 0))
 
 
 def means(proof, config):

@@ -34,7 +34,7 @@ def _with_frozen(config, expert):
     return state
 
 
-def _stores(config, core, names):
+def owned_addresses(config, core, names):
     """Each store of these regions: its name, its region, itself, and each expert's addresses by the host's map."""
     for region in names:
         size = np.prod(regions(config)[region].shape[1:], dtype=int)
@@ -45,7 +45,7 @@ def _stores(config, core, names):
 
 
 def _never_written(proof, config, core, names, expert):
-    for name, region, store, addresses in _stores(config, core, names):
+    for name, region, store, addresses in owned_addresses(config, core, names):
         writing, own = store.write & ~store.keep[region], store.write_address.matches(*addresses[expert])
         harmless = store.write_data.role == Role.FROZEN if region == "role" else Const(0)
         proof.claim(f"frozen_{name}", harmless, writing & own)
@@ -55,7 +55,7 @@ def _never_written(proof, config, core, names, expert):
 def _only_written_in_turn(proof, config, core, names, queued, expert):
     """Each memory's writes come in bursts, one for each update in turn, and only to that expert's words."""
     m, most = proof.m, config.update_delay + 2
-    for name, _, store, addresses in _stores(config, core, names):
+    for name, _, store, addresses in owned_addresses(config, core, names):
         waiting, count = [Signal.like(expert) for _ in range(most)], Signal(range(most + 1))
         word = Signal(range(len(addresses[0])))
         ends = store.write & (word == len(addresses[0]) - 1)
@@ -119,17 +119,20 @@ def tokens(proof, config):
     proof.claim("learns_what_is_due", due.pending_age > 1, token.probe | token.learn)
     proof.claim("resets_what_is_due", due.pending_age == 1, token.reset)
     proof.claim("names_that_expert", token.expert == due.pending_expert, token.probe | token.learn | token.reset)
-    proof.claim("keeps_the_protocol", _keeps_protocol(proof, config, sequencer.source))
+    proof.claim("keeps_the_protocol", keeps_protocol(proof, config, sequencer.source))
     for kind in (token.learn, token.reset):
         proof.cover(kind & (token.expert == config.experts - 1))
 
 
-def _keeps_protocol(proof, config, link):
-    """Tokens do not overlap, and each holds still and is of one expert. Returns whether that is so on this cycle."""
+def keeps_protocol(proof, config, link, base=None):
+    """Tokens do not overlap, and each holds still and is of one expert. Returns whether that is so on this cycle.
+
+    `base` is the tile at which the token must start, if that is not the one that the sequencer gives it.
+    """
     chunks, token = chunks_of(config), link.token
     started = proof.history(link.start, chunks)
     holds = ~proof.changed(token) | ~started[2:].any()
-    named = (token.expert < config.experts) & (token.base == token.expert * chunks)
+    named = (token.expert < config.experts) & (token.base == (token.expert * chunks if base is None else base))
     return ~(started[0] & started[1:chunks].any()) & holds & (named | ~started[1:].any())
 
 
@@ -138,11 +141,11 @@ def writes(proof, config, kind):
     core, (link, *_) = components(config, kind)
     proof.include(link)
     proof.drive_inputs(link)
-    proof.assume(_keeps_protocol(proof, config, link.sink))
+    proof.assume(keeps_protocol(proof, config, link.sink))
     token, started = link.sink.token, proof.past(link.sink.start)
     wake = link.latency + chunks_of(config) + _LAST_WRITE
     names = ["mean"] if kind is Centring else _RECOGNISER[1:]
-    for name, region, store, addresses in _stores(config, core, names):
+    for name, region, store, addresses in owned_addresses(config, core, names):
         cause = token.reset | (token.probe if region == "power" else token.learn)
         recent = [proof.history(started & cause & (token.expert == each), wake).any() for each in range(config.experts)]
         allowed = Cat(due & store.write_address.matches(*own) for due, own in zip(recent, addresses, strict=True))
