@@ -100,7 +100,7 @@ def huddled(config, seed, count=40):
 
     state.gain[:], state.offset[:], state.curved[:], state.varied[:] = fresh_state(config).gain, 0, 0, 0
     rows[:, -config.features :], state.centre[:] = on_grid((count, config.features)), on_grid(state.centre.shape)
-    state.wins[:] = random.choice([0, 0, 1, 2, 3, 7, 15, MAX_WINS - 1, MAX_WINS], state.wins.shape)
+    state.wins[:] = random.choice([0, 0, 1, 2, 3, 7, 15, 31, 63, MAX_WINS - 1, MAX_WINS], state.wins.shape)
     state.strikes[:] = random.integers(MAX_STRIKES + 1, size=state.strikes.shape)
     state.role[:] = random.choice([Role.ERASED, *[Role.ACTIVE] * 4, Role.CONSOLIDATED], config.experts)
     state.age[:] = random.integers(1, 32, config.experts)

@@ -1,8 +1,10 @@
 """Centres: running means that mark where an expert's rows lie, whatever their shape. Only the nearest moves.
 
 distance = the least sum of |x - centre| over the expert's centres
-energy += log2(floor + distance)
-centre += (x - centre) / wins
+energy = min(a lattice's energy, that of a sphere about the nearest centre) + log2(floor + distance)
+centre += (x - centre) / min(wins, 32)
+
+A lattice follows its class's latest rows and says little of older places, so there the sphere stands in for it.
 
 A centre that is nearest of all to another class's row gains a strike, and loses its strikes when it wins a row of
 its own. One that has struck out is freed when its expert next learns, so a class that is merely absent keeps all.
@@ -14,7 +16,7 @@ from prizma.fixed_point.arithmetic import bit_length, log2, round_dithered
 from prizma.fixed_point.jit import kernel
 from prizma.fixed_point.vectors import nearest_column
 from prizma.golden_model.machine import Machine
-from prizma.spec.rule import MAX_STRIKES, MAX_WINS
+from prizma.spec.rule import CENTRE_SHIFT, MAX_STRIKES, MAX_WINS
 from prizma.spec.state import State, Words
 
 
@@ -26,6 +28,8 @@ def search_centres(machine: Machine, row: Words) -> None:
         distance, signals.nearest[expert] = nearest_column(state.centre[expert], row, state.wins[expert])
         signals.distances[expert] = distance = min(distance, rule.no_distance)
         term = log2(rule.distance_floor + distance)
+        if rule.lattice:
+            signals.energies[expert] = min(signals.energies[expert], 2 * term + rule.sphere_offset)
         signals.energies[expert] += term
         signals.log_dets[expert] += term
 
@@ -61,8 +65,8 @@ def _strike_rival(machine: Machine, expert: int) -> bool:
 
 @kernel
 def _move(machine: Machine, expert: int, source: int, target: int, wins: int, row: Words, dither: int) -> None:
-    """`target` becomes `source`, moved 1 / `wins` of the way to the row."""
-    state, centres, shift = machine.state, machine.state.centre[expert], bit_length(wins) - 1
+    """`target` becomes `source`, moved towards the row: the less, the more `wins` it has."""
+    state, centres, shift = machine.state, machine.state.centre[expert], min(bit_length(wins) - 1, CENTRE_SHIFT)
     state.wins[expert, target], state.strikes[expert, target] = wins, 0
     for feature in range(machine.rule.features):
         start = centres[feature, source]

@@ -44,7 +44,10 @@ _LOG_DET_BITS = 8  # so that its scale fits a 16-bit multiplier
 LEAST_OLDEST_AGE = (2 << LEAST_MEMORY_SHIFT) - 1
 
 # Centres
-MAX_WINS = 32  # so a centre follows about that many of its latest rows
+MAX_WINS = 255  # well past the count at which its rate stops falling, so that a much used centre outranks a new one
+CENTRE_SHIFT = 5  # a centre follows about 2**CENTRE_SHIFT of its latest rows
+# Octaves by which the sphere about a centre must beat the lattice. With fewer, wrongly labelled centres would count.
+_SPHERE_PENALTY = 2.5
 MAX_STRIKES = 4
 _FLOOR_SHIFT, _SPLIT_SHIFT = 6, 3  # from a standard deviation in each feature to `distance_floor`, `split_distance`
 COIN_BIT = 16  # of a draw: the first above the dither
@@ -150,6 +153,7 @@ class Rule(NamedTuple):
     log_det_scale: int  # with the shift, from the sum of a lattice's precisions to its log-determinant
     log_det_shift: int
     distance_floor: int
+    sphere_offset: int  # from twice the logarithm of a distance to a lattice's greatest energy
     split_distance: int  # a row that is this near a centre starts no other
     no_distance: int  # greater than any distance. It stands for that of an expert with no centre
 
@@ -249,6 +253,11 @@ def _lattice_constants(config: Config) -> dict[str, int]:
     }
 
 
+def _sphere_offset(config: Config) -> int:
+    """A sphere's mean absolute error is sqrt(2 / pi) of its standard deviation."""
+    return round((POWER_TABLE_FRACTION + math.log2(math.pi / 2 / config.width) + _SPHERE_PENALTY) * OCTAVE)
+
+
 def _first_level(config: Config, first_precision: int) -> int:
     """A guess at a recruit's energy, so that a class can be recalled from one row. A head needs many anyway."""
     unit = config.width * 2.0**config.input_fraction
@@ -294,6 +303,7 @@ def derive(config: Config) -> Rule:
         log_det_scale=round(2 ** (LOG_FRACTION - COARSE_LOG_FRACTION + _LOG_DET_BITS + feature_bits) / config.width),
         log_det_shift=_LOG_DET_BITS + feature_bits,
         distance_floor=max(1, config.width << fraction >> _FLOOR_SHIFT),
+        sphere_offset=_sphere_offset(config),
         split_distance=config.width << fraction >> _SPLIT_SHIFT,
         no_distance=(1 << config.input_bits + feature_bits + 1) - 1,
         oldest_age=(2 << config.memory_shift) - 1,

@@ -1,8 +1,8 @@
 # amaranth: UnusedElaboratable=no
 """Centres: running means that mark where an expert's rows lie, whatever their shape. Only the nearest moves.
 
-energy += log2(floor + the distance to the nearest)
-centre += (x - centre) / wins
+energy = min(a lattice's energy, that of a sphere about the nearest centre) + log2(floor + the distance to it)
+centre += (x - centre) / min(wins, 32)
 
 A centre that is nearest of all to another class's row gains a strike, and loses its strikes when it wins a row of
 its own. One that has struck out is freed when its expert next learns. On the toss of a coin, a row that is not close
@@ -23,7 +23,7 @@ from prizma.rtl.lib.memory import Write
 from prizma.rtl.lib.parts import Parts
 from prizma.rtl.lib.pipeline import delay_strobe, register
 from prizma.rtl.lib.queues import QUEUE_LATENCY, Queue
-from prizma.rtl.lib.shapes import record, shape_of
+from prizma.rtl.lib.shapes import record
 from prizma.rtl.lib.sums import times
 from prizma.rtl.lib.synapses import LAG
 from prizma.rtl.recogniser.centre_search import CentreSearch, findings_layout, place_layout
@@ -33,11 +33,10 @@ from prizma.rtl.recogniser.link import Link, chunks_of, link_signature
 from prizma.rtl.state.store import BLOCK_READ_LATENCY
 from prizma.spec.config import Config
 from prizma.spec.layout import centre_ways
-from prizma.spec.rule import MAX_STRIKES, MAX_WINS, derive
+from prizma.spec.rule import CENTRE_SHIFT, MAX_STRIKES, MAX_WINS, derive
 from prizma.spec.state import ENERGY
 
 _WRITE_TIME = LAG + 1 + MOVE_LATENCY  # from a chunk's cycle in a learn token. One cycle chooses the way
-_MOST_SHIFT = MAX_WINS.bit_length() - 1
 
 
 class Centres(wiring.Component):
@@ -59,7 +58,8 @@ class Centres(wiring.Component):
         self._findings = parts.ram([findings_layout(config).size], config.experts, 1)
         measurement, depth = measurement_signature(config), 1 << ceil_log2(config.experts)
         self._measured = StructLayout({name: measurement.members[name].shape for name in ("energy", "log_det")})
-        self._energies, self._terms = Queue(parts, self._measured, depth), Queue(parts, shape_of(ENERGY), depth)
+        self._term = StructLayout({"distance": ENERGY.bits, "sphere": ENERGY.bits * self._rule.lattice})
+        self._energies, self._terms = Queue(parts, self._measured, depth), Queue(parts, self._term, depth)
         self.search_time = self._search.latency + 1 + Log2.latency + self.latency  # from the first bid's first cycle
         super().__init__(
             {
@@ -91,16 +91,19 @@ class Centres(wiring.Component):
     def _add_distances(self, m: Module) -> None:
         """Each expert's energy and distance wait for one another."""
         found, experts, expert = self._search.source, self._config.experts, Signal(range(self._config.experts))
-        term = self._log2(m, register(m, found.payload.nearest.key + self._rule.distance_floor), stable=1)
+        distance = self._log2(m, register(m, found.payload.nearest.key + self._rule.distance_floor), stable=1)
+        term = record(self._term)
+        m.d.comb += [term.distance.eq(distance), term.sphere.eq(distance.shift_left(1) + self._rule.sphere_offset)]
         terms = self._terms(m, delay_strobe(m, found.valid, 1 + Log2.latency), term)
         measured = record(self._measured)
         m.d.comb += [measured.energy.eq(self.sink.energy), measured.log_det.eq(self.sink.log_det)]
         energies = self._energies(m, delay_strobe(m, self.sink.soon, 1), measured)
         both = terms.valid & energies.valid
         m.d.comb += [terms.ready.eq(both), energies.ready.eq(both), self.source.soon.eq(both)]
-        for name in self._measured.members:
-            port = getattr(self.source, name)
-            m.d.comb += port.eq(register(m, energies.payload[name] + terms.payload, len(port), enable=both))
+        energy, sphere = energies.payload.energy, terms.payload.sphere
+        energy = Mux(sphere < energy, sphere, energy) if self._rule.lattice else energy
+        for port, value in ((self.source.energy, energy), (self.source.log_det, energies.payload.log_det)):
+            m.d.comb += port.eq(register(m, value + terms.payload.distance, len(port), enable=both))
         with m.If(both):
             m.d.sync += expert.eq(wrap_next(expert, experts))
         m.d.sync += self.busy.eq(self.begun | (self.busy & ~(both & (expert == experts - 1))))
@@ -123,15 +126,16 @@ class Centres(wiring.Component):
 
         place, tally = place_layout(self._config), self._tallies[0].write_data.shape()
         change = StructLayout({"valid": 1, "place": place, "tally": tally})
-        fields = {"source": place, "target": place, "boost": range(_MOST_SHIFT + 1)}
+        fields = {"source": place, "target": place, "boost": range(CENTRE_SHIFT + 1)}
         plan = record(StructLayout({**fields, "rival": change, "nearest": change, "weakest": change}))
         starts, won = restarts | splits, register(m, _one_more(nearest.wins, MAX_WINS))
         frees = (weakest.key == 0) & (weakest.place.as_value() != nearest.place.as_value())
         first_wins = Mux(restarts, 1, Mux(splits, 2, 0))
+        wins = Mux(starts, first_wins, won)  # of the target
         m.d.comb += [
             plan.source.eq(nearest.place),
             plan.target.eq(Mux(starts, weakest.place, nearest.place)),
-            plan.boost.eq(_MOST_SHIFT + 1 - bit_length(Mux(starts, first_wins, won))),
+            plan.boost.eq(Mux(wins[CENTRE_SHIFT:].any(), 0, CENTRE_SHIFT + 1 - bit_length(wins[:CENTRE_SHIFT]))),
             plan.rival.valid.eq(wrong),
             plan.rival.place.eq(rival.nearest.place),
             plan.rival.tally.wins.eq(rival.nearest.wins),
@@ -155,7 +159,7 @@ class Centres(wiring.Component):
         written = count_from(m, bits, (delay_strobe(m, first & learning, _WRITE_TIME), target))
         source_way, target_way = register(m, plan.source.way), register(m, plan.target.way)
         old = register(m, Value.cast(Array(each.read_data.as_value() for each in self._centres)[source_way]))
-        boost, addend = register(m, plan.boost), scale_dither(self.rows.update.dither, _MOST_SHIFT)
+        boost, addend = register(m, plan.boost), scale_dither(self.rows.update.dither, CENTRE_SHIFT)
         moved = record(self._centres[0].write_data.shape())
         for lane, centre in enumerate(moved.shape()(old).centre):
             value = register(m, self.rows.errors[lane][: config.input_bits].as_signed())

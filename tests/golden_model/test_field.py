@@ -100,6 +100,12 @@ def test_far_places_are_learned_and_near_ones_kept(draw):
     assert min(model.score(*draw(1000, places)) for places in (PLACES, PLACES - 80)) > 0.97
 
 
+def test_long_sessions_are_all_kept(draw):
+    sessions = PLACES + 4 * np.random.default_rng(1).normal(size=(5, 1, 6))
+    model = learned(*(draw(15_000, places) for places in sessions))
+    assert min(model.score(*draw(1000, places)) for places in sessions) > 0.95
+
+
 def test_stray_readings_teach_nothing(draw):
     first, (rows, labels) = draw(90), draw(3)
     spoiled = learned(first, (rows * 0 - 9999, labels)).state_

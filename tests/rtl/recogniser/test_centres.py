@@ -28,7 +28,7 @@ def draw_centres(random, config, pool):
     """Tallies lie at the rule's edges, and the last expert has no centre."""
     state, shape = draw_state(random, config, "centre", "wins", "strikes"), (config.experts, config.centres)
     if pool != "any words":
-        state.wins[:] = random.choice([0, 1, 1, 2, 3, MAX_WINS - 1, MAX_WINS], shape)
+        state.wins[:] = random.choice([0, 1, 1, 2, 3, 31, 63, MAX_WINS - 1, MAX_WINS], shape)
         state.strikes[:] = random.choice([0, 0, MAX_STRIKES - 1, MAX_STRIKES], shape)
     if pool == "twins":
         state.centre[:] = Format(config.input_bits).highest

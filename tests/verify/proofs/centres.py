@@ -81,7 +81,7 @@ def writes(proof, config):
         proof.claim(f"strikes_{way}", Cat(struck).any(), striking)
         proof.claim(f"wins_{way}", Cat(won).any() & (new.strikes == 0), winning)
         proof.cover(striking & struck[0] & (latest[0].nearest.strikes == MAX_STRIKES))
-        proof.cover(winning & won[0] & (latest[0].nearest.wins > MAX_WINS) & (new.wins == MAX_WINS))
+        proof.cover(winning & won[0] & (latest[0].nearest.wins == MAX_WINS) & (new.wins == MAX_WINS))
 
 
 def _stored(proof, config, core, region, address, chosen):
