@@ -86,10 +86,11 @@ def update_centres(machine: Machine, expert: int, row: Words, recruited: bool, c
     worth = _worth(state, expert, weakest)
     state.strikes[expert, nearest] = 0
     if recruited or distance == rule.no_distance:
-        _move(machine, expert, nearest, weakest, 1, row, dither)
+        target, wins = weakest, 1
     elif coin and distance > rule.split_distance and (worth <= 0 or wrong):
-        _move(machine, expert, nearest, weakest, 2, row, dither)
+        target, wins = weakest, 2
     else:
         if worth < 0 and weakest != nearest:
             state.wins[expert, weakest] = state.strikes[expert, weakest] = 0
-        _move(machine, expert, nearest, nearest, min(state.wins[expert, nearest] + 1, MAX_WINS), row, dither)
+        target, wins = nearest, min(state.wins[expert, nearest] + 1, MAX_WINS)
+    _move(machine, expert, nearest, target, wins, row, dither)

@@ -65,9 +65,8 @@ EQUIVALENT = {
             "A token's bid flag moves through its delay too soon, so a share may meet the flag of a later token. "
             "A fold drains after a row's last bid, and a probe is followed by its learn token, which is no bid either."
         ),
-        "peripheral.core.centres $490.Y[0] const1": (
-            "The search for a distance's leading one takes bit 3 to be set. It asks only when one of bits 3 to 5 is "
-            "set, and neither of the other two is."
+        "peripheral.core.centres.search $172.A[1] cnot1 by [0]": (
+            "A count is compared with 2. Its upper bit is inverted only if its lower bit is set, and then it is not 2."
         ),
     },
     "axi-lite": {

@@ -100,7 +100,7 @@ MUTANTS = [
     ("lattice weights", Synapses._write, "limit_of(value, self._bits)", "value", "weight"),
     ("lattice errors", Prediction.subtract, "saturate(value, rule.error_bits)", "value", "error"),
     ("lattice powers", Variance._new_power, "overflowed.replicate(rule.power_bits)", "0", "power"),
-    ("centres", Centres._plan, "_MOST_SHIFT + 1 - bit_length", "_MOST_SHIFT + 2 - bit_length", "centre"),
+    ("centres", Centres._plan, "SHIFT + 1 - bit_length", "SHIFT + 2 - bit_length", "centre"),
     ("writes of a lattice", LatticeStage.elaborate, ", late_sweep.index >= chunk)", ")", "spares"),
     ("writes of a lattice", LatticeStage._pick, "enable=here | first", "enable=here", "spares|leaves_zero"),
     ("writes of centres", _one_more, "at_least(count, most)", "0", "wins|strikes"),
