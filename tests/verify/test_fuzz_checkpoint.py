@@ -116,8 +116,11 @@ def test_any_header(fuzz, body, tmp_path):
     seen, parts = set(), st.sampled_from(sorted({place[0] for place in every_place}))
     anywhere = parts.flatmap(lambda part: st.sampled_from([place for place in every_place if place[0] == part]))
     classes = {("classes_dtype",): DTYPES, ("classes",): st.lists(NUMBERS | st.text(max_size=2), max_size=3)}
+    # Few other changes leave a file that opens, and a short run must meet some that do.
+    counts = {("saturations", "head"): st.integers(-1, 9)}
+    changed = st.dictionaries(anywhere, NUMBERS | VALUES, min_size=1, max_size=2)
 
-    @fuzz(st.dictionaries(anywhere, NUMBERS | VALUES, min_size=1, max_size=2) | st.fixed_dictionaries(classes))
+    @fuzz(changed | st.fixed_dictionaries(classes) | st.fixed_dictionaries(counts))
     def _(changes):
         seen.add(opens(tmp_path / "file", with_header(changes, body)))
 
