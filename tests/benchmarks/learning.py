@@ -144,7 +144,7 @@ def set_aside(sets):
         name = f"synthetic, {features} features, {classes} {'' if balanced else 'un'}balanced classes"
         makers[name] = partial(synthetic, features, classes, balanced)
     lines = [(name, partial(beside_peers, make)) for name, make in makers.items()]
-    table("`sensor` on data set aside", ["Prizma", "LDA", "QDA"], lines)
+    table("`sensor` on small sets", ["Prizma", "LDA", "QDA"], lines)
 
 
 def real(sets):
