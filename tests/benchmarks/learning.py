@@ -17,6 +17,7 @@ from prizma.report.contests import Contest
 from prizma.report.datasets import from_files
 from prizma.report.methods import case, scaled, tuned
 from prizma.report.trials import Core, trial
+from prizma.spec.presets import MOST_UPDATE_BITS
 
 SEEDS = (1000, 1001, 1002)  # No setting was chosen on these.
 paper = partial(streams.structured_permuted, epochs=15)
@@ -64,9 +65,10 @@ def beside_peers(make_data, seed):
 
 def gain_from_wide_words(make, preset, seed):
     def widened(config):
-        input_bits = 11 + config.input_bits - config.input_fraction
-        wide = {"input_fraction": 11, "weight_bits": 24, "weight_fraction": 22, "step_bits": 24, "head_bits": 20}
-        return config.replace(input_bits=input_bits, **wide)
+        above = config.input_bits - config.input_fraction
+        bits, fraction = min(16, 11 + above), min(22, MOST_UPDATE_BITS - above)
+        weights = {"weight_bits": fraction + 2, "weight_fraction": fraction, "step_bits": 24, "head_bits": 20}
+        return config.replace(input_bits=bits, input_fraction=bits - above, **weights)
 
     usual, wide = (trial(Core(preset).learner(change), make, seed, only_at_end=True) for change in (None, widened))
     return [wide["accuracy"] - usual["accuracy"]]
