@@ -1,5 +1,5 @@
 # amaranth: UnusedElaboratable=no
-"""Boards from `amaranth-boards`: the core behind each one's USB serial port, with a PLL if the clock needs one."""
+"""Boards: the core behind each one's USB serial port, with a PLL if the clock needs one."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from amaranth.lib import io
 from amaranth.lib.cdc import FFSynchronizer
 
 from prizma.errors import ConfigError, unknown
-from prizma.host.bridges import FT231X, FT2232H, Bridge
+from prizma.host.bridges import BL616, FT231X, FT2232H, Bridge
 from prizma.rtl.core import Core
 from prizma.rtl.interface.serial_top import SerialTop
 from prizma.rtl.interface.uart import LEAST_DIVISOR
@@ -34,6 +34,7 @@ class Board:
     bridge: Bridge
     loader: tuple[str, ...]
     held_high: dict[str, tuple[str, ...]] = field(default_factory=dict)  # pins, by the platform's resource
+    package: str = "amaranth_boards"  # holds its platforms, in a module with the board's name
 
 
 BOARDS = {
@@ -52,6 +53,15 @@ BOARDS = {
         ),
         # The serial link is far slower than the core, so the small part keeps to its oscillator.
         Board("icebreaker", {"ice40-up5k": "ICEBreakerPlatform"}, 12, 12, FT2232H, ("iceprog",)),
+        Board(
+            "tangnano20k",
+            {"gowin-gw2a-18": "TangNano20kPlatform"},
+            27,
+            27,
+            BL616,
+            ("openFPGALoader", "-b", "tangnano20k"),
+            package="prizma.synth.platforms",
+        ),
     )
 }
 
@@ -121,8 +131,8 @@ class _BoardTop(Elaboratable):
 
 
 def board_sources(core: Core, board: Board, target: Target, clock: Clock, fingerprint: int) -> Sources:
-    require("amaranth_boards")
-    platform = getattr(import_module(f"amaranth_boards.{board.name}"), board.platforms[target.name])()
+    require(target.family.name, board.package)
+    platform = getattr(import_module(f"{board.package}.{board.name}"), board.platforms[target.name])()
     top = _BoardTop(SerialTop(core, clock.divisor, fingerprint), board, clock.pll)
     files = platform.prepare(top, TOP, emit_src=False).files
-    return Sources(files[f"{TOP}.il"], files[f"{TOP}.{target.family.pins_option.removeprefix('--')}"])
+    return Sources(files[f"{TOP}.il"], files[f"{TOP}.{target.router.pins_suffix}"])

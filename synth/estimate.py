@@ -93,7 +93,9 @@ def routable_luts(target: Target) -> float:
 
 def _refuse_the_hopeless(config: Config, target: Target) -> None:
     """A core far too large would take long even to construct."""
-    if _synapse_lanes(config) > 2 * target.dsps:
+    if not target.dsps and _synapse_lanes(config) * _LANE_LUTS > 2 * target.luts:
+        raise too_many_luts(f"over {_synapse_lanes(config) * _LANE_LUTS:,}", config, target)
+    if _synapse_lanes(config) > 2 * target.dsps > 0:
         raise too_many_multipliers(f"over {_synapse_lanes(config)}", config, target)
     offered = target.brams * max(
         shape.depth * shape.unit_bits * shape.units for shape in target.primitives.block_shapes
@@ -116,7 +118,7 @@ def fitted(config: Config, lanes: Iterable[int], target: Target, on_board: bool,
 
     def luts(candidate: Config) -> float:
         """Infinite if it cannot fit."""
-        if _synapse_lanes(candidate) + candidate.lanes >= most_multipliers(target.primitives):
+        if _synapse_lanes(candidate) + candidate.lanes >= most_multipliers(target.primitives) > 0:
             return math.inf
         try:
             return estimate(candidate, target, on_board).luts

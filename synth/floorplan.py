@@ -30,11 +30,11 @@ Indices = NDArray[np.int64]
 
 def find_sites(target: Target, folder: Path) -> dict[str, list[str]]:
     """By cell type. nextpnr has no way to list them, but it fills them all if it is given that many cells."""
-    counts = {target.family.cells["dsps"]: target.dsps, target.family.cells["brams"]: target.brams}
+    counts = {target.router.cells["dsps"]: target.dsps, target.router.cells["brams"]: target.brams}
     cells = {f"{kind}{at}": {"type": kind, "connections": {}} for kind, count in counts.items() for at in range(count)}
     (folder / "sites.json").write_text(json.dumps({"modules": {"top": {"attributes": {"top": 1}, "cells": cells}}}))
     options = "--placer", "sa", "--no-route", "--json", "sites.json", "--write", "sites.json"
-    target.family.nextpnr(folder, "-q", *target.device_options, *options)
+    target.router.nextpnr(folder, "-q", *target.device_options, *options)
     placed = json.loads((folder / "sites.json").read_text())["modules"]["top"]["cells"].values()
     return {
         kind: sorted(each["attributes"]["NEXTPNR_BEL"] for each in placed if each["type"] == kind) for kind in counts

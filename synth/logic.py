@@ -57,4 +57,6 @@ def measures(core: Core) -> dict[str, int]:
 
 
 def estimate_luts(core: Core, family: Family) -> int:
-    return round(family.lut_scale * sum(WEIGHTS[name] * size for name, size in measures(core).items()))
+    logic = sum(WEIGHTS[name] * size for name, size in measures(core).items())
+    products = sum(each.left_bits * each.right_bits for each in core.parts.multipliers if not each.in_logic)
+    return round(family.lut_scale * logic + family.product_luts * products)

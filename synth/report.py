@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from prizma.synth.delays import longest_path
-from prizma.synth.family import Family
+from prizma.synth.family import Router
 
-REPORT, DELAYS = "report.json", "delays.sdf"
+LOG, REPORT, DELAYS = "nextpnr.log", "report.json", "delays.sdf"
 
 
 @dataclass(frozen=True)
@@ -22,19 +22,25 @@ class Routed:
     critical_path: str
 
 
-def read_report(folder: Path, family: Family) -> Routed:
+def cells_used(log: str, router: Router) -> dict[str, int]:
+    """Once packed, if nextpnr got that far. Its report counts later, when Gowin's LUTs no longer include the adders."""
+    found = {resource: re.search(rf"\s{cell}: +(\d+)/", log) for resource, cell in router.cells.items()}
+    return {resource: int(match[1]) for resource, match in found.items() if match}
+
+
+def read_report(folder: Path, router: Router) -> Routed:
     report = json.loads((folder / REPORT).read_text())
-    used = {resource: report["utilization"][cell]["used"] for resource, cell in family.cells.items()}
+    used = {"dsps": 0} | cells_used((folder / LOG).read_text(errors="replace"), router)
     steps = next(path["path"] for path in report["critical_paths"] if path["from"] == path["to"] != "<async>")
     routing = sum(step["delay"] for step in steps if step["type"] == "routing")
     total = sum(step["delay"] for step in steps)
     ends = (_component(step["to"]["cell"]) for step in (steps[0], steps[-1]))
     critical_path = f"{' to '.join(ends)}, {total:.1f} ns, of which {routing:.1f} is routing"
     mhz = min(clock["achieved"] for clock in report["fmax"].values())
-    if family.clock_to_output:
-        delay, block = longest_path((folder / DELAYS).read_text(), family.clock_to_output)
+    if router.timing_gaps:
+        delay, start = longest_path((folder / DELAYS).read_text(), router.timing_gaps)
         if delay > 1000 / mhz:
-            mhz, critical_path = 1000 / delay, f"from a block in {_component(block)}, {delay:.1f} ns"
+            mhz, critical_path = 1000 / delay, f"from {_component(start)}, {delay:.1f} ns"
     return Routed(mhz, **used, critical_path=critical_path)
 
 

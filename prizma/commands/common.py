@@ -87,10 +87,9 @@ def chosen_design(arguments: argparse.Namespace) -> tuple[Config, Checkpoint | N
 
 
 def add_part_options(parser: argparse.ArgumentParser, board_help: str) -> None:
-    parser.add_argument(
-        "--target", help="ecp5-25f, ecp5-45f, ecp5-85f or ice40-up5k (default: the board's, or ecp5-85f)"
-    )
-    parser.add_argument("--board", help=f"ulx3s or icebreaker: {board_help}")
+    parts = "ecp5-25f, ecp5-45f, ecp5-85f, ice40-up5k, gowin-gw2a-18, nexus-40, gatemate-a1, artix7-35t or artix7-100t"
+    parser.add_argument("--target", help=f"{parts} (default: the board's, or ecp5-85f)")
+    parser.add_argument("--board", help=f"ulx3s, icebreaker or tangnano20k: {board_help}")
 
 
 def chosen_part(arguments: argparse.Namespace) -> tuple[Target, Board | None]:

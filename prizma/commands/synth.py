@@ -49,7 +49,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> Report:
     from prizma.synth.boards import board_sources
     from prizma.synth.estimate import check_fit, core_for, estimate, fitted, measure, useful_lanes
-    from prizma.synth.flow import bitstream_path, implement
+    from prizma.synth.flow import bitstream_path, implement, require_tools
     from prizma.synth.shell import shell_sources
 
     (config, checkpoint), (target, board) = chosen_design(arguments), chosen_part(arguments)
@@ -60,10 +60,12 @@ def run(arguments: argparse.Namespace) -> Report:
     if arguments.estimate:
         expected = estimate(config, target, bool(board))
         figures, lines = _size(config, target, expected, expected)
-        return Report(figures, aligned(*lines, ("", "LUTs are estimated; the other figures are exact")))
+        rough = "LUTs" if target.family.router else "LUTs, multipliers and block RAMs"
+        return Report(figures, aligned(*lines, ("", f"{rough} are estimated; the other figures are exact")))
 
+    require_tools(target)
     folder = arguments.out or Path("build", board.name if board else target.name)
-    outputs = {"prizma_built.toml": CONFIG_FILE, f"prizma{target.family.suffix}": kinds.BITSTREAM}
+    outputs = {"prizma_built.toml": CONFIG_FILE, f"prizma{target.router.suffix}": kinds.BITSTREAM}
     check_folder(folder, outputs | kinds.SYNTHESISED)
     core = core_for(config, target, checkpoint.state if checkpoint else None)
     expected = measure(core, target, bool(board))
@@ -135,12 +137,13 @@ def _size(
         "latency_cycles": latency,
         "queued_latency_cycles": queued,
     }
+    blocks = f"{used.dsps} of {target.dsps}" if target.dsps else "among the LUTs"
     lines = [
         ("Part", target.part),
         ("Lanes", f"{config.lanes}" + f", and {config.head_lanes} in the head" * bool(config.hidden)),
         ("Physical stages", f"{physical_stages(config)} of {len(stages(config))}"),
         ("LUTs", f"{used.luts:,} of {target.luts:,}"),
-        ("Multipliers", f"{used.dsps} of {target.dsps}, all registered, {expected.multipliers_busy:.0%} busy"),
+        ("Multipliers", f"{blocks}, all registered, {expected.multipliers_busy:.0%} busy"),
         ("Block RAMs", f"{used.brams} of {target.brams}"),
         ("Cycles per learned row", f"{cycles:g}"),
         ("Latency", f"{latency} cycles from a row's last feature, or {queued} if rows are queueing"),

@@ -29,4 +29,6 @@ class Bridge(NamedTuple):
 
 FT231X = Bridge("FT231X", (0x0403, 0x6015), 3_000_000)
 FT2232H = Bridge("FT2232H", (0x0403, 0x6010), MOST_BAUD)
+# A microcontroller that poses as the older FT2232D. That has the FT2232H's id, so a host cannot look it up.
+BL616 = Bridge("BL616", FT2232H.usb_id, 3_000_000)
 BRIDGES = {bridge.usb_id: bridge for bridge in (FT231X, FT2232H)}

@@ -87,7 +87,7 @@ class Aim:
             used = estimate(config, target, self.on_board)  # Choosing the lanes has left this cached.
         except ConfigError:
             used = measure(Core(config, target.primitives), target, self.on_board)
-        blocks = used.dsps / target.dsps, used.brams / target.brams
+        blocks = used.dsps / max(1, target.dsps), used.brams / target.brams
         return Size(
             config.lanes,
             config.head_lanes,

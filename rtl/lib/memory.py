@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from itertools import accumulate, groupby
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from amaranth import Array, Cat, Const, Instance, Module, Signal, Value
@@ -15,7 +15,6 @@ from prizma.rtl.lib.pipeline import delay, register
 from prizma.rtl.vendor.primitives import BlockShape, Primitives
 
 _MOST_FLIP_FLOPS = 20
-_DEEPEST_LUT_RAM = {1: 128, 2: 16}  # for each read latency. With one cycle a block RAM is slow, so LUTs go deeper
 
 
 class Write(NamedTuple):
@@ -45,7 +44,7 @@ class Ram:
         self._primitives, self._contents = primitives, contents
         self._shape: BlockShape | None = None
         if primitives.has_lut_ram:
-            in_block = depth > _DEEPEST_LUT_RAM[latency]
+            in_block = depth > primitives.deepest_lut_ram[latency - 1]
         else:
             in_block = depth * sum(lanes) > _MOST_FLIP_FLOPS
         if in_block and primitives.block_shapes:
@@ -85,12 +84,15 @@ class Ram:
         return Value.cast(Array(banks)[delay(m, read_address[low:], self.latency - self._delays_address)])
 
     def _pieces(self) -> list[list[_Unit]]:
-        """A word, cut into what each block holds. An inferred memory holds neighbouring lanes of one width."""
+        """A word, cut into what each block holds, or else into its lanes.
+
+        So an inferred memory is written whole: Quartus and Efinity infer no RAM that is written through part-selects.
+        """
         lanes = [
             _Unit(*lane) for lane in zip(range(len(self.lanes)), accumulate([0, *self.lanes]), self.lanes, strict=False)
         ]
         if not self._shape:
-            return [list(alike) for _, alike in groupby(lanes, key=lambda lane: lane.bits)]
+            return [[lane] for lane in lanes]
         _, size, count = self._shape
         units = [
             _Unit(lane, start + at, min(size, bits - at)) for lane, start, bits in lanes for at in range(0, bits, size)

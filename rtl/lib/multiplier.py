@@ -22,7 +22,7 @@ class Multiplier:
 
     @property
     def blocks(self) -> int:
-        if self.in_logic or not self.primitives.multiplier:
+        if self.in_logic or not self.primitives.operand_bits:
             return 0
         return self._pieces(self.left_bits) * self._pieces(self.right_bits)
 
@@ -37,7 +37,7 @@ class Multiplier:
         m.d.comb += [operands[0].eq(left), operands[1].eq(right)]
         if self.in_logic:
             m.d.comb += product.eq(_in_logic(m, *sorted(operands, key=len)))
-        elif self.blocks:
+        elif self.primitives.multiplier:
             m.d.comb += product.eq(self._in_blocks(m, *operands))
         else:
             m.d.comb += product.eq(register(m, register(m, operands[0]) * register(m, operands[1])))

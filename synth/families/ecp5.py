@@ -13,7 +13,8 @@ from amaranth import Instance, Module, Signal
 from amaranth.lib import io
 
 from prizma.rtl.vendor.ecp5 import primitives
-from prizma.synth.family import Family, Netlist, Pll, Target
+from prizma.synth.family import Family, Netlist, Pll, Router, Target
+from prizma.synth.yowasp import yowasp
 
 _MULTIPLIER_CONTROLS = "CE0", "RST0", "SIGNEDA", "SIGNEDB", "SOURCEA", "SOURCEB"
 _PLAIN_FLOP = {"CEMUX": "1", "CLKMUX": "CLK", "LSRMUX": "LSR", "REGSET": "RESET"}
@@ -123,14 +124,17 @@ ECP5 = Family(
     # Wide LUTs take more cells and more wires here than they save in delay.
     synthesis="synth_ecp5 -nodsp -nowidelut",
     after_synthesis=absorb_output_registers,
-    before_placement=_prepare_placement,
-    # On a full part the static placer gives a fifth less wire than the default, and routing is far quicker.
-    placer_options=("--placer", "static"),
-    layout_option="--textcfg",
-    pins_option="--lpf",
-    packer="ecppack",
-    suffix=".bit",
-    cells={"luts": "TRELLIS_COMB", "dsps": "MULT18X18D", "brams": "DP16KD"},
+    router=Router(
+        name="ecp5",
+        before_placement=_prepare_placement,
+        # On a full part the static placer gives a fifth less wire than the default, and routing is far quicker.
+        options=("--placer", "static"),
+        layout_option="--textcfg",
+        pins_option="--lpf",
+        pack=partial(yowasp, "nextpnr_ecp5", "ecppack"),
+        suffix=".bit",
+        cells={"luts": "TRELLIS_COMB", "dsps": "MULT18X18D", "brams": "DP16KD"},
+    ),
     plls=_plls,
     routable_share=0.7,
 )

@@ -10,19 +10,16 @@ from typing import Any
 from amaranth import Const, Instance, Module, Signal
 from amaranth.lib import io
 
-from prizma.errors import ToolError
 from prizma.rtl.vendor.ice40 import SB_MAC16_REGISTERED, primitives
-from prizma.synth.family import Family, Netlist, Pll, Target
+from prizma.synth.delays import require_registered
+from prizma.synth.family import Family, Netlist, Pll, Router, Target, TimingGaps
+from prizma.synth.yowasp import yowasp
 
 _FILTER_EDGES = 17, 26, 44, 66, 101  # MHz at the phase detector, from which the next FILTER_RANGE applies
 
 
 def check_registered(module: Netlist) -> None:
-    """nextpnr times no path through a multiplier, so its clock rate holds only if each is registered on both sides."""
-    for name, cell in module["cells"].items():
-        for setting, value in SB_MAC16_REGISTERED.items() if cell["type"] == "SB_MAC16" else ():
-            if int(cell["parameters"].get(setting, "0"), 2) != value:
-                raise ToolError(f"the multiplier {name} is not registered: its {setting} is not {value}")
+    require_registered(module, "SB_MAC16", SB_MAC16_REGISTERED)
 
 
 def _plls(oscillator_mhz: float) -> Iterator[Pll]:
@@ -52,13 +49,16 @@ ICE40 = Family(
     mapping="&scorr; &sweep; &dc2; &dch -f; &if -K 4 -a; &mfs; &st; &syn2; &dch -f; &if -K 4 -a; &mfs; "
     "&st; &dch; &if -K 4 -a -F 4 -A 4; &mfs",
     after_synthesis=check_registered,
-    layout_option="--asc",
-    pins_option="--pcf",
-    packer="icepack",
-    suffix=".bin",
-    cells={"luts": "ICESTORM_LC", "dsps": "ICESTORM_DSP", "brams": "ICESTORM_RAM"},
-    # The slowest data output of SB_MAC16 and of SB_SPRAM256KA in IceStorm's timings_up5k.txt
-    clock_to_output={"ICESTORM_DSP": 2.01, "ICESTORM_SPRAM": 1.83},
+    router=Router(
+        name="ice40",
+        layout_option="--asc",
+        pins_option="--pcf",
+        pack=partial(yowasp, "nextpnr_ice40", "icepack"),
+        suffix=".bin",
+        cells={"luts": "ICESTORM_LC", "dsps": "ICESTORM_DSP", "brams": "ICESTORM_RAM"},
+        # The slowest data output of SB_MAC16 and of SB_SPRAM256KA in IceStorm's timings_up5k.txt
+        timing_gaps=TimingGaps({"ICESTORM_DSP": 2.01, "ICESTORM_SPRAM": 1.83}),
+    ),
     plls=_plls,
     lut_scale=1.2,  # A flip-flop with no LUT before it takes a whole cell too.
     routable_share=0.9,

@@ -2,7 +2,6 @@
 """Fits the weights in `synth/logic.py` to real runs of the tools, and checks them on runs kept out of the fit."""
 
 import json
-import re
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ from prizma.rtl.core import Core
 from prizma.synth.estimate import estimate
 from prizma.synth.flow import NETLIST, synthesise
 from prizma.synth.logic import WEIGHTS, measures
+from prizma.synth.report import cells_used
 from prizma.synth.shell import shell_sources
 from prizma.synth.targets import TARGETS
 
@@ -50,11 +50,10 @@ def real(name, target, config):
     folder = Path("build/luts", name)
     if not (folder / "used.json").exists():
         folder.mkdir(parents=True, exist_ok=True)
-        family = target.family
-        synthesise(shell_sources(Core(config, target.primitives)), family, folder)
+        router = target.router
+        synthesise(shell_sources(Core(config, target.primitives)), target.family, folder)
         options = *target.device_options, "--json", NETLIST, "--pack-only"
-        log = family.nextpnr(folder, *options)
-        used = {key: int(re.search(rf"{cell}: +(\d+)/", log)[1]) for key, cell in family.cells.items()}
+        used = cells_used(router.nextpnr(folder, *options), router)
         (folder / "used.json").write_text(json.dumps(used))
     return json.loads((folder / "used.json").read_text())
 

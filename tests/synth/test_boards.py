@@ -18,6 +18,7 @@ from prizma.synth.family import Pll
 from prizma.synth.targets import TARGETS
 
 ULX3S, ICEBREAKER = (BOARDS["ulx3s"], TARGETS["ecp5-25f"]), (BOARDS["icebreaker"], TARGETS["ice40-up5k"])
+TANG_NANO = BOARDS["tangnano20k"], TARGETS["gowin-gw2a-18"]
 
 
 def settings(pll):
@@ -40,11 +41,18 @@ def ice40_rates(of):
     return detector, vco, vco / 2 ** of["DIVQ"]
 
 
+def gowin_rates(of):
+    detector = float(of["FCLKIN"]) / (of["IDIV_SEL"] + 1)
+    clock = detector * (of["FBDIV_SEL"] + 1)
+    return detector, clock * of["ODIV_SEL"], clock
+
+
 @pytest.mark.parametrize(
     ("part", "rates", "ranges", "made"),
     [
         (ULX3S, ecp5_rates, [(10, 400), (400, 800), (3.125, 400)], range(3, 445)),
         (ICEBREAKER, ice40_rates, [(10, 133), (533, 1066), (16, 275)], range(15, 304)),
+        (TANG_NANO, gowin_rates, [(3, 500), (500, 1250), (3.90625, 625)], range(5, 501)),
     ],
 )
 def test_every_clock_is_within_the_datasheet_or_refused(part, rates, ranges, made):
@@ -75,6 +83,21 @@ def test_the_pins_that_keep_the_esp32_from_loading_the_fpga_are_outputs():
     for site in ("L2", "F1"):
         (port,) = re.findall(rf'LOCATE COMP "(\w+)" SITE "{site}"', design.pins)
         assert re.search(rf"output \d+ +\\{port}", design.rtlil)
+
+
+def test_the_tang_nanos_pins_are_those_of_sipeeds_examples():
+    clock = plan_clock(*TANG_NANO, TANG_NANO[0].mhz, 1_000_000)
+    assert clock == (27, None, 27)
+    design = board_sources(Core(BUS_CONFIGS["small"], TANG_NANO[1].primitives), *TANG_NANO, clock, 0)
+    ways = {port: way for way, port in re.findall(r"(input|output) \d+ +\\(\w+__io)", design.rtlil)}
+    found = {pin: (port, ways[port]) for port, pin in re.findall(r'IO_LOC "(\w+)" (\d+);', design.pins)}
+    assert found == {
+        "4": ("clk27_0__io", "input"),
+        "70": ("uart_0__rx__io", "input"),
+        "69": ("uart_0__tx__io", "output"),
+        "15": ("led_0__io", "output"),
+    }
+    assert design.pins.count("IO_TYPE=LVCMOS33") == len(found)
 
 
 def test_those_pins_are_high_and_the_core_is_in_reset_while_the_pll_is_unlocked():

@@ -1,0 +1,1 @@
+"""Amaranth platforms for the boards that `amaranth-boards` lacks, with only the pins that Prizma uses."""
