@@ -14,9 +14,10 @@ from prizma.errors import DataError
 from prizma.fixed_point.jit import OPTIONS, kernel
 from prizma.fixed_point.simd.binding import Bound
 from prizma.golden_model.core import process_row
+from prizma.golden_model.input.front_end import Extractor
 from prizma.golden_model.machine import Machine, assemble, blank_signals, narrowest_word, stored_region, stored_state
 from prizma.spec.config import Config
-from prizma.spec.frames import RESULT, RawRows, Results, RowKind, Saturations, Tags, row_words, tags_of
+from prizma.spec.frames import NO_WINDOW, RESULT, RawRows, Results, RowKind, Saturations, Tags, row_words, tags_of
 from prizma.spec.rule import Role, derive
 from prizma.spec.state import State, Words, regions
 from prizma.system.sources import source_digest
@@ -60,21 +61,33 @@ class GoldenCore:
 
     def __init__(self, config: Config, state: State) -> None:
         self._config, self._row_words, self._word = config, row_words(config), narrowest_word(derive(config))
+        self._front_ends = threading.local()  # A recording under way outlasts a change of state, as in a core.
         self.write_state(state)
 
     def process(self, rows: RawRows, tags: Tags, support: Words = _NOT_WANTED) -> tuple[Results, Saturations]:
         if rows.shape[1] != self._row_words:  # Compiled code checks no index.
             raise DataError(f"rows have {rows.shape[1]} words, but this config takes {self._row_words}")
+        if not self._config.front_end:
+            return self._learn(rows, tags, support)
+        if not hasattr(self._front_ends, "extractor"):
+            self._front_ends.extractor = Extractor(self._config.front_end)
+        features, tags, whole, clipped = self._front_ends.extractor(rows, tags)
+        results = np.zeros(len(rows), RESULT)
+        results["label"] = NO_WINDOW
+        results[whole], saturations = self._learn(features, tags, support)
+        return results, saturations.plus(Saturations(clipped))
+
+    def _learn(self, rows: RawRows, tags: Tags, support: Words) -> tuple[Results, Saturations]:
         thread, results = self._threads, np.zeros(len(rows), RESULT)
         if not hasattr(thread, "machine"):
             thread.machine = Bound(self._machine._replace(signals=blank_signals(self._machine.rule, self._word)))
         return results, Saturations(*_compiled()(thread.machine, rows, tags, results, support))
 
     def support(self, rows: RawRows) -> Words:
-        """For each row and class, the head's logit or else the negated least bid. The first greatest wins."""
+        """For each row or window, and class, the head's logit or the negated least bid. The first greatest wins."""
         support = np.full((len(rows), self._config.classes), NO_SUPPORT, np.int32)
-        self.process(rows, tags_of(RowKind.UNLABELLED, len(rows)), support)
-        return support
+        results, _ = self.process(rows, tags_of(RowKind.UNLABELLED, len(rows)), support)
+        return support[: np.count_nonzero(results["label"] != NO_WINDOW)]
 
     def read_state(self) -> State:
         return stored_state(self._config, self._machine)

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 from prizma.errors import ConfigError, PrizmaError
 from prizma.spec.config import Config
+from prizma.spec.front_ends import FilterBank, Gradients
 from prizma.system.home import make_caches_writable
 
 if TYPE_CHECKING:
     from prizma.learner.classifier import PrizmaClassifier
 
-__all__ = ["Config", "ConfigError", "PrizmaClassifier", "PrizmaError"]
+__all__ = ["Config", "ConfigError", "FilterBank", "Gradients", "PrizmaClassifier", "PrizmaError"]
 
 make_caches_writable()
 

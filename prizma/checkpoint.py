@@ -17,10 +17,11 @@ from numpy.typing import NDArray
 
 from prizma.errors import PrizmaError
 from prizma.host.fingerprint import Fingerprints
-from prizma.host.scaling import Scaling
+from prizma.host.scaling import Scaling, scaled_columns, scaling_type
 from prizma.migrations import from_fixed_encoder, migrate_header
 from prizma.spec.config import MAX_WEIGHTS, Config
-from prizma.spec.frames import Saturations
+from prizma.spec.frames import Saturations, input_columns
+from prizma.spec.front_ends import FrontEnd, read_front_end
 from prizma.spec.rule import HeadAction, Role
 from prizma.spec.state import State, blank_state, fresh_state, regions
 from prizma.system import kinds
@@ -45,6 +46,7 @@ class Parameters(NamedTuple):
     preset: str = "sensor"
     config: Config | None = None
     random_state: Any = 0
+    front_end: FrontEnd | None = None
 
 
 @dataclass(frozen=True)
@@ -117,7 +119,7 @@ class Checkpoint:
 
     def to_bytes(self) -> bytes:
         _check(self)
-        preset, config, seed = self.parameters
+        preset, config, seed, front_end = self.parameters
         header = {
             "config": asdict(self.config),
             "regions": _shapes(self.config),
@@ -128,7 +130,12 @@ class Checkpoint:
             "feature_names": self.feature_names,
             "saturations": {part: int(count) for part, count in self.saturations._asdict().items()},
             "pool_full": self.pool_full,
-            "parameters": {"preset": preset, "config": config and asdict(config), "random_state": _plain_seed(seed)},
+            "parameters": {
+                "preset": preset,
+                "config": config and asdict(config),
+                "random_state": _plain_seed(seed),
+                "front_end": front_end and asdict(front_end),
+            },
             "reading": self.reading and asdict(self.reading),
         }
         words = (getattr(self.state, name).astype(_word_type(name)).tobytes() for name in header["regions"])
@@ -204,7 +211,7 @@ def _decode(content: bytes, version: int) -> Checkpoint:
         checkpoint = Checkpoint(
             config,
             state,
-            Scaling(
+            scaling_type(config)(
                 np.array(scaling["centre"], float),
                 np.array(scaling["unit"], float),
                 np.array(scaling["curved"]),
@@ -217,7 +224,10 @@ def _decode(content: bytes, version: int) -> Checkpoint:
             header["pool_full"],
             header["calibrated"],
             Parameters(
-                given["preset"], given["config"] and Config(**given["config"]), _seed_from(given["random_state"])
+                given["preset"],
+                given["config"] and Config(**given["config"]),
+                _seed_from(given["random_state"]),
+                read_front_end(given["front_end"]),
             ),
             None if header["reading"] is None else _reading_from(dict(header["reading"])),
         )
@@ -281,9 +291,10 @@ def _classes_from(config: Config, names: Any, dtype: str) -> NDArray[Any]:
 def _check(checkpoint: Checkpoint) -> None:
     config, scaling, classes = checkpoint.config, checkpoint.scaling, checkpoint.classes
     _check_state(config, checkpoint.state)
+    columns = scaled_columns(config)
     _require(
-        scaling.centre.shape == scaling.unit.shape == scaling.curved.shape == (config.features,),
-        f"the scaling is not for {config.features} features",
+        scaling.centre.shape == scaling.unit.shape == scaling.curved.shape == (columns,),
+        f"the scaling is not for {columns} features",
     )
     usable = np.isfinite([scaling.centre, scaling.unit]).all() and (scaling.unit > 0).all()
     usable = usable and (scaling.resolution > 0).all()  # which underflows before the unit does
@@ -293,16 +304,16 @@ def _check(checkpoint: Checkpoint) -> None:
         classes.ndim == 1 and 0 < len(set(classes.tolist())) == len(classes) <= config.classes,
         f"it must name from 1 to {config.classes} classes, each once",
     )
-    names = checkpoint.feature_names
+    names, named = checkpoint.feature_names, input_columns(config)
     _require(
-        names is None or (len(names) == config.features and all(isinstance(name, str) for name in names)),
-        f"it must name all {config.features} features in text, or none",
+        names is None or (len(names) == named and all(isinstance(name, str) for name in names)),
+        f"it must name all {named} features in text, or none",
     )
     counts = (isinstance(count, numbers.Integral) and int(count) >= 0 for count in checkpoint.saturations)
     _require(all(counts), "its saturations are not counts")
     flags = checkpoint.pool_full, checkpoint.calibrated, scaling.compresses, scaling.guessed
     _require(all(type(flag) is bool for flag in flags), "its flags are not true or false")
-    preset, given, _ = checkpoint.parameters
+    preset, given, *_ = checkpoint.parameters
     _require(isinstance(preset, str) and isinstance(given, Config | None), "its preset or config parameter is not one")
 
 

@@ -26,6 +26,7 @@ def _from_format_1(header: Any) -> None:
 def _from_format_2(header: Any) -> None:
     header["regions"] = {"cusum" if name == "alarm" else name: shape for name, shape in dict(header["regions"]).items()}
     header["reading"], header["scaling"] = None, {**header["scaling"], "compresses": False, "guessed": False}
+    header["parameters"] = {**header["parameters"], "front_end": None}
     _add_empty(header, "lattice", "varied", "centre", "wins", "strikes")
     # A fixed encoder had the words of a learned one, but for the encoder's own. `from_fixed_encoder` does the rest.
     if header["config"]["encoder"] == "fixed":

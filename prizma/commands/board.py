@@ -53,9 +53,11 @@ def _snapshot(driver: Driver, checkpoint: Checkpoint | None) -> Checkpoint:
     import numpy as np
 
     from prizma.checkpoint import Checkpoint
-    from prizma.host.scaling import Scaling
+    from prizma.host.scaling import scaled_columns, scaling_type
 
     config, state = driver.config, driver.read_state()
     if checkpoint is None:
-        return Checkpoint(config, state, Scaling.passing_words(config.features), np.arange(config.classes))
+        return Checkpoint(
+            config, state, scaling_type(config).passing_words(scaled_columns(config)), np.arange(config.classes)
+        )
     return replace(checkpoint, state=state)

@@ -11,6 +11,7 @@ from prizma.errors import DataError
 from prizma.host.scaling import Scaling
 from prizma.spec.config import Config
 from prizma.spec.frames import RawRows, with_context
+from prizma.spec.front_ends import FilterBank
 from prizma.spec.patterns import patterns
 from prizma.spec.rule import REWARD
 
@@ -19,6 +20,10 @@ MAX_REWARD = -REWARD.lowest >> REWARD.fraction
 
 def encode(config: Config, scaling: Scaling, rows: NDArray[Any], rewards: Any = 0) -> RawRows:
     """One NaN marks its whole module as missing. `rewards` are words, or else choose a draw of the noise."""
+    if isinstance(config.front_end, FilterBank):
+        words = np.empty(rows.shape, np.int16)
+        words[:, 0], words[:, 1:] = rows[:, 0], scaling.encode(rows[:, 1:])
+        return words
     if not config.has_context:
         return scaling.encode(rows)
     missing = 0

@@ -30,7 +30,7 @@ class Fingerprints(NamedTuple):
     @classmethod
     def of(cls, scaling: Scaling, state: State, classes: NDArray[Any]) -> Fingerprints:
         """A learner that takes the core's own words and class numbers has none."""
-        passing = Scaling.passing_words(len(scaling.unit))
+        passing = scaling.passing_words(len(scaling.unit))
         if not (scaling.centre.any() or scaling.compresses) and np.array_equal(scaling.unit, passing.unit):
             return cls()
         hosts = [scaling.origin, scaling.resolution, [KNEE, WORDS_PER_OCTAVE] * scaling.compresses]

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from prizma.errors import DataError
 from prizma.spec.config import Config
 from prizma.spec.frames import RAW, RawRows
+from prizma.spec.front_ends import FilterBank
 from prizma.spec.rule import GAIN_FRACTION
 from prizma.spec.state import State
 
@@ -28,6 +29,9 @@ _UNIT_OF_ZEROS = 1 / 16  # and with no size either, words resolve 0.001 and reac
 _UNITS_PER_CHANGE = 1 / 16, 2  # the least and the most that a guessed unit may be, over its feature's first change
 _LEAST_CHANGE = 1e-300  # a resolution must not underflow
 _SKEW = 1.0
+_WORDS_PER_DEVIATION = 256  # at least, for samples that are not words already
+_GREY_LEVELS = 256
+_FEWEST_STEPS = 4  # fractions that span fewer words than this would be lost to rounding
 _LOWEST, _HIGHEST = float(RAW.lowest), float(RAW.highest)
 
 Floats = NDArray[np.float64]
@@ -109,7 +113,11 @@ class Scaling:
 
     @classmethod
     def calibrate(cls, config: Config, rows: NDArray[Any]) -> Scaling:
-        """From the rows that are whole, since with modules NaN marks a gap."""
+        """From the rows that are whole, since with modules NaN marks a gap. With a front end, they are its frames."""
+        if isinstance(config.front_end, FilterBank):
+            return SampleScaling.of_samples(config, rows[:, 1:], config.front_end.channels)
+        if config.front_end:
+            return SampleScaling.of_pixels(rows)
         if config.modules > 1:
             rows = rows[~np.isnan(rows).any(axis=1)]
             if not len(rows):
@@ -142,6 +150,9 @@ class Scaling:
         if self.guessed and not config.has_wide_range:
             raise DataError("this config cannot take its scaling from one sample: call calibrate() with rows that vary")
         return replace(self, compresses=config.has_wide_range)
+
+    def check_units(self, config: Config, rows: NDArray[Any]) -> None:
+        """Refuse rows that are plainly in other units than those that set the scaling. Features can be anything."""
 
     def refined(self, row: NDArray[Any]) -> Scaling:
         """With guessed units brought near to the changes that `row` shows. The centre still reads zero.
@@ -187,3 +198,96 @@ class Scaling:
         state.gain[:], state.curved[:] = gain, self.curved[: len(state.curved)]
         # Rounded as the core rounds, so that a feature that stays at its centre reads exactly zero.
         state.offset[:] = np.floor(self.encode(self.centre[None])[0] * gain / 2**GAIN_FRACTION + 0.5)
+
+
+@dataclass(frozen=True)
+class SampleScaling(Scaling):
+    """For a front end: each channel's `centre` is its origin, and its `unit` its resolution. An image is one channel.
+
+    The core has no half of this. Readings from a converter or a camera go in as they are, and only others are scaled.
+    """
+
+    @classmethod
+    def passing_words(cls, features: int) -> SampleScaling:
+        return cls(np.zeros(features), np.ones(features), np.zeros(features, bool))
+
+    @classmethod
+    def of_samples(cls, config: Config, frames: NDArray[Any], channels: int) -> SampleScaling:
+        frames = frames[spread_over(len(frames), max(1, CALIBRATION_ROWS * channels // frames.shape[1]))]
+        samples = frames.reshape(-1, channels).astype(float)
+        # An unsigned converter rests at half its range, from where it would soon pass the top of a signed word.
+        if _are_words(samples, RAW.lowest, RAW.highest) and (np.abs(np.median(samples, axis=0)) < KNEE).all():
+            return cls.passing_words(channels)
+        lowest, highest, centre, deviation, _ = _measured(config, samples)
+        varies = highest / 2 - lowest / 2 > 0
+        deviation = np.where(
+            varies, deviation, np.median(deviation[varies]) if varies.any() else _guessed_units(centre)
+        )
+        resolution = 2.0 ** np.floor(np.log2(deviation)) / _WORDS_PER_DEVIATION
+        origin = np.where(np.abs(centre) / resolution < KNEE / 4, 0.0, centre)
+        return cls(origin, resolution, np.zeros(channels, bool), compresses=True)
+
+    @classmethod
+    def of_pixels(cls, images: NDArray[Any]) -> SampleScaling:
+        images = images[spread_over(len(images), CALIBRATION_ROWS)]
+        if _are_words(images, 0, _GREY_LEVELS - 1) and images.max() != 1:
+            return cls.passing_words(1)
+        black, white = min(0.0, float(images.min())), max(0.0, float(images.max()))
+        resolution = 2.0 ** np.ceil(np.log2(white / _GREY_LEVELS - black / _GREY_LEVELS))
+        return cls(np.array([black]), np.array([resolution]), np.zeros(1, bool))
+
+    @property
+    def passes(self) -> bool:
+        return not (self.compresses or self.centre.any()) and bool((self.unit == 1).all())
+
+    @cached_property
+    def resolution(self) -> Floats:
+        return self.unit
+
+    @cached_property
+    def origin(self) -> Floats:
+        return self.centre
+
+    def for_range(self, config: Config) -> SampleScaling:
+        return self
+
+    def check_units(self, config: Config, rows: NDArray[Any]) -> None:
+        samples = isinstance(config.front_end, FilterBank)
+        if self.compresses or (samples and np.can_cast(rows.dtype, np.int16)):
+            return
+        values = rows[:, samples:]
+        lowest, highest = float(values.min()), float(values.max())
+        least, most = ((each - self.origin[0]) / self.resolution[0] for each in (lowest, highest))
+        bottom, top = (RAW.lowest, RAW.highest) if samples else (-_GREY_LEVELS, 4 * _GREY_LEVELS)
+        if least < bottom or most > top:
+            fault = "far larger"
+        elif self.passes and highest - lowest < _FEWEST_STEPS and not _are_words(values, bottom, top):
+            fault = "far smaller"
+        else:
+            return
+        raise DataError(
+            f"these values, from {lowest:g} to {highest:g}, are {fault} than those that set the input scaling: "
+            "bring them to the same units"
+        )
+
+    def encode(self, rows: NDArray[Any]) -> RawRows:
+        """The last axis holds each channel in turn, any number of times."""
+        if np.can_cast(rows.dtype, np.int16) and self.passes:
+            return rows.astype(np.int16, order="C", copy=False)
+        return super().encode(rows.reshape(-1, len(self.unit))).reshape(rows.shape)
+
+    def install(self, config: Config, state: State) -> None:
+        """A fresh state already suits a front end's features."""
+
+
+def scaling_type(config: Config) -> type[Scaling]:
+    return SampleScaling if config.front_end else Scaling
+
+
+def scaled_columns(config: Config) -> int:
+    """How many values a scaling for this config has: one for each feature or channel."""
+    return getattr(config.front_end, "channels", 1) if config.front_end else config.features
+
+
+def _are_words(values: NDArray[Any], lowest: int, highest: int) -> bool:
+    return bool(lowest <= values.min() and values.max() <= highest and (values == np.rint(values)).all())

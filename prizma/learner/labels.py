@@ -19,10 +19,10 @@ def given(y: ArrayLike | None) -> ArrayLike:
     return y
 
 
-def checked_labels(y: ArrayLike | None, rows: int) -> NDArray[Any]:
+def checked_labels(y: ArrayLike | None, rows: int, noun: str = "rows") -> NDArray[Any]:
     labels = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(given(y), warn=True)
     if len(labels) != rows:
-        raise DataError(f"there are {rows} rows but {len(labels)} labels")
+        raise DataError(f"there are {rows} {noun} but {len(labels)} labels")
     return np.asarray(labels)
 
 

@@ -25,7 +25,10 @@ _DRAWS = 8  # of the noise, over which probabilities are averaged
 
 
 class Model:
-    """Its callers check the rows, and label them with the core's class numbers."""
+    """Its callers check the rows, and label them with the core's class numbers.
+
+    With a filter bank the rows are frames, as from `windows.frames_of`, and some get the label NO_WINDOW.
+    """
 
     _placed: NDArray[Any] | None = None  # the classes that `sorted_places` last sorted
 
@@ -137,7 +140,7 @@ class Model:
 
     def _parts(self, rows: NDArray[Any], cut: int = 0) -> list[slice]:
         """One of them starts at `cut`, if there is such a row."""
-        size = _WORDS_PER_CALL // self.config.features
+        size = max(1, _WORDS_PER_CALL // rows.shape[1])
         spans = (0, cut), (cut, len(rows))
         return [slice(start, min(start + size, end)) for first, end in spans for start in range(first, end, size)]
 

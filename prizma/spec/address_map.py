@@ -45,6 +45,7 @@ class AddressMap:
         """Leaves out mechanisms that are off, and settings, which a driver can write. `memory_shift` sets widths."""
         unused = {*SETTINGS, *(name for name in MECHANISMS if getattr(self.config, name) == Config.default(name))}
         built_in = {name: value for name, value in asdict(self.config).items() if name not in unused}
+        (built_in["front_end"] or {}).pop("sample_rate", None)  # It only labels the bands.
         built_in["physical_stages"] *= self.config.folded  # Every value that folds nothing gives the same core.
         described = sorted(built_in.items()), self.config.memory_shift, list(REGISTERS), [*map(tuple, self.spans)]
         return zlib.crc32(repr((RULE_VERSION, described)).encode())

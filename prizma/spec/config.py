@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import numbers
 import tomllib
-from dataclasses import MISSING, asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,8 @@ import tomli_w
 
 from prizma.errors import ConfigError, either, unknown
 from prizma.fixed_point.formats import Rounding
+from prizma.spec.fields import check_fields, checked, choice, number
+from prizma.spec.front_ends import FrontEnd, parse_front_end
 from prizma.spec.presets import MAX_LATTICE, MOST_UPDATE_BITS, preset_values
 from prizma.system.kinds import Kind
 from prizma.system.outputs import write
@@ -26,6 +27,7 @@ MECHANISMS = (
 )
 HARDWARE = "lanes", "head_lanes", "physical_stages"  # These trade area for cycles, and change no result.
 MAX_MODULES = 8
+_MOST_FEATURES = 4096
 _TRACE_DELAY = 3
 _MOST_LEARNED_LATENTS = 64
 _MOST_RADIAL_FEATURES = 8  # in a module: bumps cannot cover a space of more dimensions
@@ -33,69 +35,63 @@ _LEAST_OUTLIER = 0.5  # a tighter limit makes every row look like every expert's
 _FEATURES = "features ({features})"
 
 
-def _number(lowest: float, highest: float, default: Any = MISSING) -> Any:
-    return field(default=default, metadata={"range": (lowest, highest)})
-
-
-def _choice(*choices: str) -> Any:
-    return field(default=choices[0], metadata={"choices": choices})
-
-
 @dataclass(frozen=True, kw_only=True)
 class Config:
     """Sizes, word lengths and policy. `docs/config.md` describes each field."""
 
-    features: int = _number(1, 4096)
-    classes: int = _number(2, 256)
-    experts: int = _number(1, 1024)
-    latents: int = _number(1, MAX_LATTICE)
-    stage_latents: int = _number(1, 64, 1)
-    encoder: str = _choice("learned", "fixed")
-    centres: int = _number(0, 256, 0)
-    hidden: int = _number(0, 256, 0)
-    granularity: str = _choice("class", "domain")
-    scaling: str = _choice("per-feature", "linear", "image")
+    features: int = number(1, _MOST_FEATURES)
+    classes: int = number(2, 256)
+    experts: int = number(1, 1024)
+    latents: int = number(1, MAX_LATTICE)
+    stage_latents: int = number(1, 64, 1)
+    encoder: str = choice("learned", "fixed")
+    centres: int = number(0, 256, 0)
+    hidden: int = number(0, 256, 0)
+    granularity: str = choice("class", "domain")
+    scaling: str = choice("per-feature", "linear", "image")
+    front_end: FrontEnd | None = field(default=None, metadata={"parser": parse_front_end})
 
-    input_bits: int = _number(6, 16, 13)
-    input_fraction: int = _number(3, 11, 8)
-    weight_bits: int = _number(6, 24, 16)
-    weight_fraction: int = _number(4, 22, 14)
-    step_bits: int = _number(8, 24, 18)
-    head_bits: int = _number(8, 20, 16)
-    rounding: str = _choice(Rounding.STOCHASTIC.value, Rounding.NEAREST.value, Rounding.FLOOR.value)
+    input_bits: int = number(6, 16, 13)
+    input_fraction: int = number(3, 11, 8)
+    weight_bits: int = number(6, 24, 16)
+    weight_fraction: int = number(4, 22, 14)
+    step_bits: int = number(8, 24, 18)
+    head_bits: int = number(8, 20, 16)
+    rounding: str = choice(Rounding.STOCHASTIC.value, Rounding.NEAREST.value, Rounding.FLOOR.value)
 
-    update_delay: int = _number(0, 8, 0)
-    noise_shift: int = _number(0, 16, 10)
-    memory_shift: int = _number(LEAST_MEMORY_SHIFT, 12, 12)
-    young_rows: int = _number(16, 4096, 32)
-    probation_rows: int = _number(0, 16384, 0)
-    mastery_rows: int = _number(0, 65535, 8192)
-    alarm_threshold: float = _number(1, 64, 8.0)
-    alarm_slack: float = _number(0, 1, 0.125)
+    update_delay: int = number(0, 8, 0)
+    noise_shift: int = number(0, 16, 10)
+    memory_shift: int = number(LEAST_MEMORY_SHIFT, 12, 12)
+    young_rows: int = number(16, 4096, 32)
+    probation_rows: int = number(0, 16384, 0)
+    mastery_rows: int = number(0, 65535, 8192)
+    alarm_threshold: float = number(1, 64, 8.0)
+    alarm_slack: float = number(0, 1, 0.125)
     plasticity_window: bool = False
     load_balancing: bool = False
-    conflict_limit: int = _number(0, 4095, 64)
-    head_rate_shift: int = _number(0, 3, 0)
-    novelty_margin: float = _number(0, 3, 0.25)
+    conflict_limit: int = number(0, 4095, 64)
+    head_rate_shift: int = number(0, 3, 0)
+    novelty_margin: float = number(0, 3, 0.25)
 
-    lift: str = _choice("none", "random", "radial")
-    lift_units: int = _number(0, 256, 0)
-    modules: int = _number(1, MAX_MODULES, 1)
-    settle_steps: int = _number(0, 15, 0)
-    outlier_limit: float = _number(0, 4, 0.0)
-    langevin_noise: float = _number(0, 1, 0.0)
-    langevin_schedule: str = _choice("fixed", "annealed")
-    gate_temperature: float = _number(0, 1, 0.0)
-    trace_decay: float = _number(0, 1, 0.0)
-    feedback: str = _choice("fixed", "learned")
+    lift: str = choice("none", "random", "radial")
+    lift_units: int = number(0, 256, 0)
+    modules: int = number(1, MAX_MODULES, 1)
+    settle_steps: int = number(0, 15, 0)
+    outlier_limit: float = number(0, 4, 0.0)
+    langevin_noise: float = number(0, 1, 0.0)
+    langevin_schedule: str = choice("fixed", "annealed")
+    gate_temperature: float = number(0, 1, 0.0)
+    trace_decay: float = number(0, 1, 0.0)
+    feedback: str = choice("fixed", "learned")
 
-    lanes: int = _number(1, 4096, 1)
-    head_lanes: int = _number(1, 256, 1)
-    physical_stages: int = _number(0, 4096, 0)
+    lanes: int = number(1, 4096, 1)
+    head_lanes: int = number(1, 256, 1)
+    physical_stages: int = number(0, 4096, 0)
 
     def __post_init__(self) -> None:
-        for spec in fields(self):
-            object.__setattr__(self, spec.name, _checked(spec.name, getattr(self, spec.name), spec.type, spec.metadata))
+        check_fields(self)
+        if self.front_end:
+            object.__setattr__(self, "features", self.front_end.features)
         for name, value in self._implied().items():
             object.__setattr__(self, name, value)
         for holds, complaint in self._constraints():
@@ -129,7 +125,7 @@ class Config:
 
     def _implied(self) -> dict[str, Any]:
         """Fields that give way to others, so that changing one field of a preset needs no change to these."""
-        implied: dict[str, Any] = {}
+        implied: dict[str, Any] = {"scaling": "linear"} if self.front_end else {}
         if self.encoder == "fixed":
             whole = self.latents >= self.width
             implied |= {"latents": self.width, "stage_latents": 1} if whole else {"encoder": "learned"}
@@ -147,6 +143,10 @@ class Config:
         recogniser = 2 * self.latents if self.encoder == "learned" else self.latents
         weights = self.experts * (self.width * (recogniser + 1 + self.centres + self.hidden) + outputs)
         return [
+            (
+                self.features <= _MOST_FEATURES,
+                f"the front end would give {{features}} features, and the limit is {_MOST_FEATURES}",
+            ),
             *self._constraints_on_mechanisms(),
             (self.latents <= self.width, f"latents ({{latents}}) cannot exceed {width}"),
             (self.stage_latents <= self.latents, "stage_latents ({stage_latents}) cannot exceed latents ({latents})"),
@@ -205,6 +205,11 @@ class Config:
         """An option that could have no effect is refused."""
         return [
             (
+                not (self.front_end and self.has_context),
+                "a front end passes on no context word, which modules, trace_decay, langevin_noise and "
+                "gate_temperature need",
+            ),
+            (
                 (self.lift == "none") == (self.lift_units == 0),
                 "lift ({lift!r}) and lift_units ({lift_units}) go together: set both, or neither",
             ),
@@ -239,12 +244,12 @@ class Config:
 
     @classmethod
     def preset(cls, name: str = "sensor", /, **overrides: Any) -> Config:
-        """A named preset, sized for the `features` and `classes` in `overrides` or else for its usual shape."""
+        """A named preset, sized for the given `classes` and `features` or `front_end`, or else as usual."""
         specs = {spec.name: spec for spec in fields(cls)}
         for key, value in overrides.items():
             if key not in specs:
                 raise ConfigError(unknown("config key", key, specs))
-            overrides[key] = _checked(key, value, specs[key].type, specs[key].metadata)
+            overrides[key] = checked(specs[key], value)
         return cls(**preset_values(name, overrides))
 
     @classmethod
@@ -274,7 +279,7 @@ class Config:
         return [name for name, value in asdict(self).items() if value != getattr(other, name) and name not in HARDWARE]
 
     def to_toml(self) -> str:
-        return tomli_w.dumps(asdict(self))
+        return tomli_w.dumps({name: value for name, value in asdict(self).items() if value is not None})
 
     @classmethod
     def from_toml(cls, text: str) -> Config:
@@ -310,22 +315,3 @@ def _holds_a_config(content: bytes) -> bool:
 
 
 CONFIG_FILE = Kind("a Prizma config", _holds_a_config)
-_TYPES: dict[str, tuple[type, type, str]] = {
-    "int": (numbers.Integral, int, "a whole number"),
-    "float": (numbers.Real, float, "a number"),
-    "bool": (bool, bool, "true or false"),
-    "str": (str, str, "text"),
-}
-
-
-def _checked(name: str, value: Any, kind: Any, rules: Any) -> Any:
-    """`value` as a plain Python value of the field's kind, if the field allows it."""
-    accepted, plain, description = _TYPES[kind]
-    if not isinstance(value, accepted) or isinstance(value, bool) != (kind == "bool"):
-        raise ConfigError(f"{name} must be {description}, not {value!r}")
-    value = value.lower() if isinstance(value, str) else plain(value)
-    if "choices" in rules and value not in rules["choices"]:
-        raise ConfigError(unknown(name, value, rules["choices"]))
-    if "range" in rules and not rules["range"][0] <= value <= rules["range"][1]:
-        raise ConfigError(f"{name} must be from {rules['range'][0]} to {rules['range'][1]}, not {value}")
-    return value

@@ -26,6 +26,7 @@ TAG = np.dtype([("kind", "i2"), ("label", "i2")])  # what comes with a row. Only
 RESULT = np.dtype(
     [("label", "i2"), ("expert", "i2"), ("surprise", "i2"), ("novel", "u1"), ("full", "u1"), ("margin", "i2")]
 )
+NO_WINDOW = -1  # the label in the result of a frame that ends no window yet. Its other fields are zero
 
 
 class RowKind(IntEnum):
@@ -58,8 +59,19 @@ def label_format(config: Config) -> Format:
     return Format.counting_to(rewarded_label(config) if config.trace_decay else config.classes)
 
 
-def row_words(config: Config) -> int:
+def learner_words(config: Config) -> int:
+    """In a row as the learner takes it, after any front end."""
     return config.has_context + config.features
+
+
+def row_words(config: Config) -> int:
+    """In a row as the core takes it. With a front end, that is a frame of samples or an image."""
+    return config.front_end.words if config.front_end else learner_words(config)
+
+
+def input_columns(config: Config) -> int:
+    """In the table that a user brings: features, channels or pixels."""
+    return getattr(config.front_end, "channels", row_words(config)) if config.front_end else config.features
 
 
 def with_context(config: Config, features: RawRows, missing: Any = 0, reward: Any = 0) -> RawRows:
@@ -110,7 +122,7 @@ class AnswerField(NamedTuple):
 
 ANSWER_BITS = 64
 ANSWER = {
-    "label": AnswerField(0, Format(16, signed=False), "The class"),
+    "label": AnswerField(0, Format(16, signed=False), "The class, or 0xFFFF while a filter bank has no whole window"),
     "expert": AnswerField(16, Format(16, signed=False), "The expert that answered"),
     "surprise": AnswerField(32, SURPRISE, "Of the best bid, in 1/256 octave"),
     "novel": AnswerField(48, Format.counting_to(1), "That surprise is unusual, or nothing has been learned yet"),

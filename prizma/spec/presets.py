@@ -19,6 +19,7 @@ class Preset:
     values: dict[str, Any] = field(default_factory=dict)
     experts_per_class: tuple[int, int] | None = None  # least and most, while sharing out `experts`
     lattice: dict[str, Any] = field(default_factory=dict)  # values that replace those, unless a lattice is too large
+    behind_front_end: dict[str, Any] = field(default_factory=dict)  # likewise, where there is a front end
 
 
 _IMAGE = {"features": 784, "classes": 10, "scaling": "image", "input_bits": 10, "input_fraction": 7, "noise_shift": 8}
@@ -119,6 +120,7 @@ PRESETS = {
             "lanes": 8,
         },
         (1, 4),
+        behind_front_end={"latents": 28, "centres": 32, "weight_fraction": 11},
     ),
     "image-domains": Preset(
         {**_IMAGE, "experts": 60, "latents": 3, "weight_bits": 10, "weight_fraction": 11, "step_bits": 18, "lanes": 16},
@@ -150,7 +152,10 @@ def preset_values(name: str, overrides: dict[str, Any]) -> dict[str, Any]:
     if name.lower() not in PRESETS:
         raise ConfigError(unknown("preset", name, PRESETS))
     preset = PRESETS[name.lower()]
-    values = preset.values | overrides
+    usual = preset.values
+    if front_end := overrides.get("front_end"):
+        usual, overrides = usual | preset.behind_front_end, overrides | {"features": front_end.features}
+    values = usual | overrides
 
     def limit(key: str, bound: int) -> None:
         if key in values and key not in overrides:
@@ -160,7 +165,6 @@ def preset_values(name: str, overrides: dict[str, Any]) -> dict[str, Any]:
     width = values.get("lift_units") or values["features"]
     if "hidden" not in overrides and values.get("hidden"):
         values["hidden"] = max(values["hidden"], values["head_lanes"])
-    usual = preset.values
     if preset.lattice and _suits_lattice(values | preset.lattice, overrides, width):
         usual = usual | preset.lattice
         values |= {"experts": values["classes"]} | preset.lattice | overrides

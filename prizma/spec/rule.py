@@ -10,6 +10,7 @@ from typing import NamedTuple
 from prizma.fixed_point.formats import Format, Rounding, ceil_div, ceil_log2
 from prizma.fixed_point.tables import COARSE_LOG_FRACTION, LOG_FRACTION, POWER_TABLE_FRACTION, TANH_INPUT, TANH_OUTPUT
 from prizma.spec.config import LEAST_MEMORY_SHIFT, Config
+from prizma.spec.front_ends import FilterBank
 
 # Part of the config hash, so that a driver refuses a core built for another rule. Raise it with any change to a result.
 RULE_VERSION = 2
@@ -50,6 +51,7 @@ CENTRE_SHIFT = 5  # a centre follows about 2**CENTRE_SHIFT of its latest rows
 _SPHERE_PENALTY = 2.5
 MAX_STRIKES = 4
 _FLOOR_SHIFT, _SPLIT_SHIFT = 6, 3  # from a standard deviation in each feature to `distance_floor`, `split_distance`
+_WINDOW_SPLIT = 3.5  # times `split_distance`, behind a filter bank, whose neighbouring windows would use up the centres
 COIN_BIT = 16  # of a draw: the first above the dither
 
 # Gate. Energies, levels and surprises are in octaves (log2), with LOG_FRACTION fraction bits.
@@ -223,7 +225,6 @@ def _learned_constants(config: Config) -> dict[str, int]:
         "mean_bits": max(config.weight_bits, config.input_bits),
         "latent_bits": latent_bits,
         "energy_floor": config.width << (2 * fraction - config.noise_shift),
-        "power_bits": min(POWER_BITS, 2 * latent_bits - power_shift + config.memory_shift),
         "power_shift": power_shift,
         "precision_offset": round(precision_offset * 2**COARSE_LOG_FRACTION),
         "max_precision": MAX_PRECISION,
@@ -243,7 +244,6 @@ def _lattice_constants(config: Config) -> dict[str, int]:
         "mean_bits": max(config.weight_bits, config.input_bits + 2),
         "latent_bits": latent_bits,
         "energy_floor": (config.width << CHI2_FLOOR_BITS) + flattening,
-        "power_bits": min(POWER_BITS, 2 * latent_bits - power_shift + config.memory_shift),
         "power_shift": power_shift,
         "precision_offset": (power_shift - LEAST_VARIANCE_BITS) * eighths,
         "max_precision": MAX_FINE_PRECISION,
@@ -272,7 +272,7 @@ def _first_level(config: Config, first_precision: int) -> int:
 def derive(config: Config) -> Rule:
     fraction, feature_bits = config.input_fraction, ceil_log2(config.width)
     groups = config.classes if config.granularity == "class" else 1
-    lattice = config.encoder == "fixed"
+    lattice, windowed = config.encoder == "fixed", isinstance(config.front_end, FilterBank)
     recogniser = _lattice_constants(config) if lattice else _learned_constants(config)
     step_fraction = config.step_bits - 1 - STEP_HEADROOM
     hidden_fraction, output_fraction = config.head_bits - 2, config.head_bits - 4
@@ -304,11 +304,12 @@ def derive(config: Config) -> Rule:
         log_det_shift=_LOG_DET_BITS + feature_bits,
         distance_floor=max(1, config.width << fraction >> _FLOOR_SHIFT),
         sphere_offset=_sphere_offset(config),
-        split_distance=config.width << fraction >> _SPLIT_SHIFT,
+        split_distance=int((config.width << fraction >> _SPLIT_SHIFT) * (_WINDOW_SPLIT if windowed else 1)),
         no_distance=(1 << config.input_bits + feature_bits + 1) - 1,
         oldest_age=(2 << config.memory_shift) - 1,
         peak_exponent=feature_bits - 5 + (ceil_log2(config.stage_latents) + 1) // 2,
         least_exponent=2 * (fraction - STEP_HEADROOM),
+        power_bits=min(POWER_BITS, 2 * recogniser["latent_bits"] - recogniser["power_shift"] + config.memory_shift),
         step_bits=config.step_bits,
         step_scale=step_fraction + fraction,
         update_shift=step_fraction + fraction - config.weight_fraction,

@@ -14,6 +14,7 @@ from prizma.fixed_point.generator import GENERATOR_BITS, seed_state
 from prizma.fixed_point.tables import LOG_FRACTION, TANH_OUTPUT
 from prizma.spec import rule as constants
 from prizma.spec.config import Config
+from prizma.spec.front_ends import FilterBank
 from prizma.spec.rule import SETTINGS, HeadAction, Role, derive
 
 ENERGY = Format(7 + LOG_FRACTION, LOG_FRACTION, signed=False)
@@ -26,6 +27,8 @@ EXPERT_REGIONS = (
     *("hidden", "output", "head_age", "conflict", "feedback"),
 )
 _HEAD_SETTINGS = "conflict_limit", "head_rate_shift"
+_OCTAVES_EACH_WAY = 8
+_MOST_OCTAVE = 1 << 10  # in input words, so that its gain fits
 
 Words = NDArray[Any]
 
@@ -198,9 +201,23 @@ def blank_state(config: Config) -> State:
 
 
 def fresh_state(config: Config, seed: int = 0) -> State:
-    """A state that has learned nothing, and takes raw words as they are until it is calibrated."""
+    """A state that has learned nothing, and takes raw words as they are until it is calibrated.
+
+    Behind a front end it needs no calibration.
+    """
     state = blank_state(config)
     state.generator[0], state.gain[:] = seed_state(seed), 1 << constants.GAIN_FRACTION
     for name, one in SETTINGS.items():
         getattr(state, name)[:] = round(getattr(config, name) * one)
+    if config.front_end:
+        _scale_octaves(config, state)
     return state
+
+
+def _scale_octaves(config: Config, state: State) -> None:
+    """A front end's features are in octaves. An octave is worth two units of input, or as many as the range allows."""
+    octave = min(2 << config.input_fraction, (1 << config.input_bits - 1) // _OCTAVES_EACH_WAY, _MOST_OCTAVE)
+    state.gain[:] = octave << constants.GAIN_FRACTION - LOG_FRACTION
+    # Levels run from 0 to twice that reach. A wide range leaves them there, so that a dead channel is muted.
+    if isinstance(config.front_end, FilterBank) and not config.has_wide_range:
+        state.offset.reshape(-1, config.front_end.bands + 1)[:, :-1] = _OCTAVES_EACH_WAY * octave

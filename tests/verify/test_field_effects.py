@@ -69,7 +69,9 @@ def answers(config):
     return np.concatenate([GoldenCore(config, state).process(rows, labels)[0] for state, rows, labels in runs])
 
 
-@pytest.mark.parametrize("spec", [spec for spec in fields(Config) if spec.name not in SPEED_ONLY], ids=lambda s: s.name)
+@pytest.mark.parametrize(
+    "spec", [spec for spec in fields(Config) if spec.name not in (*SPEED_ONLY, "front_end")], ids=lambda s: s.name
+)
 def test_a_field_changes_the_answers(spec):
     config, other, *tied = CHANGES[spec.name]
     values = spec.metadata.get("choices", (False, True)) if other is None else (getattr(config, spec.name), other)
