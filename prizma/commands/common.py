@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from prizma.commands.front_ends import add_front_end_options, chosen_front_end, front_end_options
 from prizma.errors import ConfigError
 from prizma.spec.config import Config
 from prizma.system.process import note
@@ -32,7 +33,7 @@ class Report:
     failure: str | None = None
 
 
-def chosen_config(arguments: argparse.Namespace, **shape: int) -> Config:
+def chosen_config(arguments: argparse.Namespace, **shape: Any) -> Config:
     """`shape` sizes a preset. A config file has its own."""
     return Config.load(arguments.config) if arguments.config else Config.preset(arguments.preset, **shape)
 
@@ -49,13 +50,19 @@ def command_line(arguments: argparse.Namespace) -> str:
 def add_shape_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--features", type=int, help="size the preset for this many features")
     parser.add_argument("--classes", type=int, help="and this many classes")
+    add_front_end_options(parser)
 
 
 def shaped_config(arguments: argparse.Namespace) -> Config:
     shape = {name: size for name in ("features", "classes") if (size := getattr(arguments, name)) is not None}
     if shape and arguments.config:
         raise ConfigError("--features and --classes size a preset: for a config file, set them in the file")
-    return chosen_config(arguments, **shape)
+    if given := front_end_options(arguments):
+        if arguments.config:
+            raise ConfigError(f"{given[0]} adds a front end to a preset: for a config file, set front_end in the file")
+        if "features" in shape:
+            raise ConfigError(f"a front end decides the number of features: leave out --features or {given[0]}")
+    return chosen_config(arguments, **shape, front_end=chosen_front_end(arguments))
 
 
 def add_design_options(parser: argparse.ArgumentParser) -> None:
@@ -71,6 +78,8 @@ def add_design_options(parser: argparse.ArgumentParser) -> None:
 
 def chosen_design(arguments: argparse.Namespace) -> tuple[Config, Checkpoint | None]:
     """A config file may accompany a checkpoint, and then must match it in all but lanes and physical stages."""
+    if arguments.checkpoint and (given := front_end_options(arguments)):
+        raise ConfigError(f"a checkpoint has its own config: leave out {', '.join(given)}")
     config, checkpoint = shaped_config(arguments), None
     if arguments.checkpoint:
         from prizma.checkpoint import Checkpoint
