@@ -72,7 +72,7 @@ def responses(bank: FilterBank, frequencies: NDArray[np.float64]) -> NDArray[np.
 
 
 def _denominator(tuning: NDArray[np.float64], retention: NDArray[np.float64], delay: NDArray[Any]) -> NDArray[Any]:
-    return 1 + (tuning**2 - 1 - retention) * delay + retention * delay**2
+    return np.asarray(1 + (tuning**2 - 1 - retention) * delay + retention * delay**2)
 
 
 def _reach(tuning: NDArray[np.float64], retention: NDArray[np.float64]) -> tuple[float, int]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from prizma.errors import ConfigError, unknown
 from prizma.fixed_point.formats import ceil_div
+from prizma.spec.front_ends import FilterBank
 
 MAX_LATTICE = 256  # features
 MOST_UPDATE_BITS = 28  # the fraction of a weight and the range of an input together, which the model adds in 32 bits
@@ -51,6 +52,9 @@ _PAPER = {
 }
 # A lattice's weights grow as the square of its features. Past this many, it must also fit an ECP5-85F's block RAM.
 _USUAL_LATTICE, _MOST_LATTICE_BITS = 128, 3_300_000
+# Neighbouring bands and segments move together, which a distance to a centre counts many times over.
+# So past this many features a lattice works alone behind a filter bank, and makes up for that with a long memory.
+_MOST_BANDS_FOR_CENTRES, _WITHOUT_CENTRES = 64, {"centres": 0, "memory_shift": 12}
 _FEW_FEATURES = 3  # up to this many, a preset's lift is radial
 _RADIAL_UNITS = 96
 
@@ -166,8 +170,11 @@ def preset_values(name: str, overrides: dict[str, Any]) -> dict[str, Any]:
     if "hidden" not in overrides and values.get("hidden"):
         values["hidden"] = max(values["hidden"], values["head_lanes"])
     if preset.lattice and _suits_lattice(values | preset.lattice, overrides, width):
-        usual = usual | preset.lattice
-        values |= {"experts": values["classes"]} | preset.lattice | overrides
+        lattice = preset.lattice
+        if isinstance(front_end, FilterBank) and width > _MOST_BANDS_FOR_CENTRES:
+            lattice = lattice | _WITHOUT_CENTRES
+        usual = usual | lattice
+        values |= {"experts": values["classes"]} | lattice | overrides
     elif preset.experts_per_class and "experts" not in overrides:
         least, most = preset.experts_per_class
         values["experts"] = values["classes"] * max(least, min(most, values["experts"] // values["classes"]))
