@@ -6,7 +6,7 @@ from functools import reduce
 from operator import or_
 from typing import Protocol
 
-from amaranth import Signal, Value
+from amaranth import Shape, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.data import StructLayout, View
 from amaranth.lib.wiring import Out
@@ -15,7 +15,8 @@ from prizma.fixed_point.formats import DITHER_BITS
 from prizma.fixed_point.generator import GENERATOR_BITS
 from prizma.rtl.lib.shapes import Port, shape_of, struct_of
 from prizma.spec.config import Config
-from prizma.spec.frames import RowKind, result_fields
+from prizma.spec.frames import NO_WINDOW, RowKind, result_fields
+from prizma.spec.front_ends import FilterBank
 from prizma.spec.layout import state_map
 from prizma.spec.rule import CREDIT, REWARD, HeadAction, derive
 from prizma.spec.state import regions
@@ -68,6 +69,14 @@ def ticket_layout(config: Config) -> StructLayout:
             "credit": shape_of(CREDIT) if rule.traces else 0,  # the rewards that the same update has earned
             "seed": GENERATOR_BITS * rule.samples,  # of the row's noise
         }
+    )
+
+
+def result_layout(config: Config) -> StructLayout:
+    """At the core's port. Behind a filter bank the label has a sign, since it may be NO_WINDOW."""
+    lowest = NO_WINDOW if isinstance(config.front_end, FilterBank) else 0
+    return StructLayout(
+        {**struct_of(result_fields(config)).members, "label": Shape.cast(range(lowest, config.classes))}
     )
 
 

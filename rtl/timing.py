@@ -1,6 +1,7 @@
 """How long the core takes over labelled frames that arrive as fast as it will take them.
 
 Each event of a row happens as soon as the events that it waits for allow. The components give the delays.
+A filter bank's frames are those of one recording.
 """
 
 from __future__ import annotations
@@ -8,13 +9,13 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import NamedTuple
 
-from prizma.rtl.core import Core
+from prizma.rtl.core import SILENT_LATENCY, Core
 from prizma.rtl.head.classifier import ACTIVITY_SLOTS, Head
 from prizma.rtl.head.layers import HeadLayer
 from prizma.rtl.lib.queues import QUEUE_LATENCY, rows_in_flight
 from prizma.rtl.order import InTurn
 from prizma.rtl.sequencer import ROW_SLOTS, Sequencer
-from prizma.spec.frames import row_words
+from prizma.spec.frames import learner_words
 
 _NEVER = -(1 << 60)
 _SETTLED_ROWS = 840  # The timing repeats every few rows. This is a multiple of 1 to 8, so it spans whole periods.
@@ -24,15 +25,15 @@ Events = defaultdict[str, defaultdict[int, int]]  # the cycle of each kind of ev
 
 class Timing(NamedTuple):
     cycles_per_row: float
-    latency: int  # from a lone row's last feature to its result
+    latency: int  # from a lone row's last word to its result
     loaded_latency: int  # the same, for a row that has queued behind others
 
 
 def timing(core: Core) -> Timing:
-    at, words = _events(core, 2 * _SETTLED_ROWS), row_words(core.config)
-    answered = [at["taken"][row] for row in range(2 * _SETTLED_ROWS)]
-    latencies = [taken - at["entered"][row] - (words - 1) for row, taken in enumerate(answered)]
-    per_row = (answered[-1] - answered[_SETTLED_ROWS - 1]) / _SETTLED_ROWS
+    silent = core.front_end.silent_frames if core.front_end else 0
+    at, rows = _events(core, silent + 2 * _SETTLED_ROWS), range(silent, silent + 2 * _SETTLED_ROWS)
+    latencies = [at["taken"][row] - at["ended"][row] for row in rows]
+    per_row = (at["taken"][rows[-1]] - at["taken"][rows[_SETTLED_ROWS - 1]]) / _SETTLED_ROWS
     return Timing(round(per_row, 2), latencies[0], max(latencies))
 
 
@@ -42,21 +43,30 @@ def answer_times(core: Core, rows: int) -> list[int]:
     return [taken[row] for row in range(rows)]
 
 
-def _events(core: Core, rows: int) -> Events:
-    config, sequencer = core.config, core.sequencer
+def _events(core: Core, frames: int) -> Events:
+    """Events at the core's ports count frames. The learner's count only those that give it a row."""
+    config, sequencer, front_end, words = core.config, core.sequencer, core.front_end, learner_words(core.config)
     at: Events = defaultdict(lambda: defaultdict(lambda: _NEVER))
-    for row in range(rows):
-        at["entered"][row] = entered = max(
-            1,
-            at["entered"][row - 1] + row_words(config) + max(1, core.front_end.rest),
-            at["issued"][row - ROW_SLOTS] + sequencer.release_time + 1,
-            at["taken"][row - rows_in_flight(config)] + 1,
+    for frame in range(frames):
+        row = frame - (front_end.silent_frames if front_end else 0)
+        offered = max(1, at["ended"][frame - 1] + 2, at["taken"][frame - rows_in_flight(config)] + 1)
+        room = max(
+            at["entered"][row - 1] + 1 + core.intake.rest, at["issued"][row - ROW_SLOTS] + sequencer.release_time + 1
         )
-        waiting = entered + row_words(config) - 1 + core.front_end.latency + QUEUE_LATENCY
+        if front_end:
+            passage = front_end.passage(max(offered, at["free"][frame - 1]), room, whole=row >= 0)
+            at["ended"][frame], at["free"][frame], entered = passage.last_word, passage.free, passage.last_feature
+        else:
+            at["ended"][frame] = entered = max(offered, room) + words - 1
+        if row < 0:
+            at["taken"][frame] = at["ended"][frame] + SILENT_LATENCY
+            continue
+        at["entered"][row] = entered
+        waiting = entered + core.intake.latency + QUEUE_LATENCY
         answered = _through_recogniser(at, sequencer, row, waiting, core.routing_latency, config.update_delay)
         if core.head:
             answered = _through_head(at, core.head, row, config.update_delay)
-        at["taken"][row] = answered + QUEUE_LATENCY
+        at["taken"][frame] = answered + QUEUE_LATENCY
     return at
 
 

@@ -33,7 +33,7 @@ class Values(Port, Protocol):
     valid: Signal
     last: Signal  # of its row, while `valid`
     value: Signal
-    saturations: Signal  # how many values were clipped on this cycle, here or earlier in the front end
+    saturations: Signal  # how many values were clipped on this cycle, here or earlier in the intake
 
 
 def value_signature(config: Config) -> wiring.Signature:

@@ -1,7 +1,7 @@
 """Turns frames of any length into whole rows, and results into answers.
 
 A frame is a label and then a row. A bad one still becomes exactly one row, with no label: so it is answered
-in its turn, and changes no state.
+in its turn, and changes no state. A filter bank starts a new recording after it, and after a reset.
 """
 
 from __future__ import annotations
@@ -16,8 +16,11 @@ from prizma.rtl.lib.parts import Parts
 from prizma.rtl.lib.pipeline import delay_strobe, register
 from prizma.rtl.lib.queues import Queue, rows_in_flight
 from prizma.rtl.lib.shapes import struct_of
+from prizma.rtl.records import result_layout
 from prizma.spec.config import Config
-from prizma.spec.frames import NO_LABEL, REWARDED, Fault, RowKind, beat_fields, result_fields, rewarded_label
+from prizma.spec.filters import START
+from prizma.spec.frames import NO_LABEL, REWARDED, Fault, RowKind, beat_fields, rewarded_label
+from prizma.spec.front_ends import FilterBank
 
 
 class Framer(wiring.Component):
@@ -43,7 +46,7 @@ class Framer(wiring.Component):
                 "frames": In(FRAMES),
                 "answers": Out(ANSWERS),
                 "rows": Out(stream.Signature(struct_of(beat_fields(config)))),
-                "results": In(stream.Signature(struct_of(result_fields(config)))),
+                "results": In(stream.Signature(result_layout(config))),
                 **dict.fromkeys(("row_ends", "core_idle", "learn", "hold", "reset"), In(1)),
                 **dict.fromkeys(("flushing", "bad_frame"), Out(1)),
             }
@@ -59,6 +62,8 @@ class Framer(wiring.Component):
         kind = Signal(range(1 + (RowKind.REWARDED if config.trace_decay else RowKind.LABELLED)))
         learns = kind != RowKind.UNLABELLED
         m.d.comb += rows.payload.label.eq(config.classes)  # how the core's port marks an unlabelled row
+
+        start = self._restart(m, ends & (fault != Fault.NONE)) if isinstance(config.front_end, FilterBank) else 0
 
         with m.FSM() as fsm:
             with m.State("label"):
@@ -77,7 +82,7 @@ class Framer(wiring.Component):
                 m.d.comb += [
                     frames.ready.eq(rows.ready & flowing),
                     rows.valid.eq(frames.valid & flowing),
-                    rows.payload.value.eq(word),
+                    rows.payload.value.eq(word | start),
                     fault.eq(Mux(last, Mux(learns | no_label, Fault.NONE, Fault.LABEL), Fault.LONG)),
                 ]
                 with m.If(learns & last & self.learn):
@@ -100,6 +105,12 @@ class Framer(wiring.Component):
         m.d.sync += self.flushing.eq(self.reset | (self.flushing & ~(self.core_idle & fsm.ongoing("label"))))
         self._answer(m, delay_strobe(m, ends, 1), register(m, fault))
         return m
+
+    def _restart(self, m: Module, bad: Value) -> Value:
+        """What to set in a row's word: START in the first after a break, or the filters would ring on with it."""
+        broken = Signal()
+        m.d.sync += broken.eq(bad | self.reset | (broken & ~(self.rows.valid & self.rows.ready)))
+        return Mux(broken, START, 0)
 
     def _answer(self, m: Module, ended: Value, fault: Value) -> None:
         faults, results, answer = self._faults(m, ended, fault), self.results, ANSWER_LAYOUT(self.answers.payload)

@@ -42,7 +42,7 @@ BENCHES = {
         "Sequencer RowQueue Centring ErrorNeurons Synapses TimeMultiplexer LatentShare Plasticity Energy Gate "
         "PhaseDetector Head HeadLayer HeadVerdict FixedFeedback Store StatePort",
     ),
-    "class": _with_bfm(BY_CLASS, "FrontEnd InputScaling ErrorNeurons Plasticity Gate PhaseDetector"),
+    "class": _with_bfm(BY_CLASS, "Intake InputScaling ErrorNeurons Plasticity Gate PhaseDetector"),
     "mechanisms": _with_bfm(EVERY_MECHANISM, "ContextWord Lift Sampling Settling LearnedFeedback Neuromodulator"),
     "folded": _with_bfm(FOLDED, "Fold Sequencer Plasticity"),
     "lattice": _with_bfm(

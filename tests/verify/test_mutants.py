@@ -71,7 +71,7 @@ EQUIVALENT = {
     },
     "axi-lite": {
         "peripheral.framer $procmux$148.Y[0] cnot1 by [1]": (
-            "With two classes, an unlabelled row is marked 3 in place of 2. Without traces, the front end takes any "
+            "With two classes, an unlabelled row is marked 3 in place of 2. Without traces, the intake takes any "
             "label past the last class for none."
         ),
     },

@@ -55,7 +55,7 @@ def operators(proof):
 
 def inputs(proof, config):
     core, rule = components(config)[0], derive(config)
-    scaling, (settings,), word = core.front_end, stores_of(core, "offset"), Format(config.input_bits)
+    scaling, (settings,), word = core.intake, stores_of(core, "offset"), Format(config.input_bits)
     proof.include(scaling)
     proof.drive_inputs(scaling)
     (product,), sink, source, latency = proof.products, scaling.sink, scaling.source, scaling.latency

@@ -5,8 +5,8 @@ from support import BY_DOMAIN, EVERY_MECHANISM, plain_machine
 
 from prizma.golden_model.core import take_input
 from prizma.golden_model.input.context import read_context
-from prizma.rtl.input.front_end import FrontEnd
-from prizma.spec.frames import RAW, RowKind, label_format, row_words
+from prizma.rtl.input.intake import Intake
+from prizma.spec.frames import RAW, RowKind, label_format, learner_words
 
 CONFIGS = {
     "plain": BY_DOMAIN.replace(classes=5),
@@ -27,11 +27,11 @@ def header_of(config, label, context):
 @pytest.mark.parametrize("config", CONFIGS.values(), ids=CONFIGS)
 def test_rows_start_only_with_room_and_leave_in_chunks_with_their_headers(config):
     random, bench = np.random.default_rng(0), BlockBench(config)
-    block, machine = FrontEnd(config, bench.parts), plain_machine(config, bench.state)
+    block, machine = Intake(config, bench.parts), plain_machine(config, bench.state)
     sink, source, chunks, cycle, rested, saturations = block.sink, block.source, [], 0, 0, 0
     bench.scramble(sink.payload)
     valid, words_out, clipped = map(bench.watch, (source.valid, source.data, block.values.saturations))
-    for number, words in enumerate(draw_words(random, RAW, (32, row_words(config)))):
+    for number, words in enumerate(draw_words(random, RAW, (32, learner_words(config)))):
         # The first beat is offered at once. It waits for room, which goes again as soon as the row has begun.
         label, room = number % (1 << label_format(config).bits), cycle + random.choice([0, 0, 6])
         begins = max(room, rested)
