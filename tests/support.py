@@ -3,12 +3,13 @@
 import numpy as np
 
 import prizma
-from prizma import Config
+from prizma import Config, FilterBank
 from prizma.golden_model.core import process_row
 from prizma.golden_model.evaluation import evaluate
 from prizma.golden_model.machine import assemble
 from prizma.host.scaling import Scaling
-from prizma.spec.frames import RESULT, RowKind, Saturations, labelled, tags_of, with_context
+from prizma.spec.filters import START, design_filters
+from prizma.spec.frames import RAW, RESULT, RowKind, Saturations, labelled, tags_of, with_context
 from prizma.spec.state import fresh_state
 
 HASTY = {"young_rows": 16, "probation_rows": 40, "mastery_rows": 150, "alarm_threshold": 4, "memory_shift": 5}
@@ -44,6 +45,8 @@ RADIAL = BY_CLASS.replace(lift="radial", lift_units=3, experts=3, memory_shift=1
 # Three laps, of which the last has half a stage, and every row counts at once.
 FOLDED = BY_CLASS.replace(latents=5, stage_latents=2, physical_stages=1, update_delay=0)
 LATTICE = Config.preset("sensor", features=5, classes=3, centres=4, lanes=2, physical_stages=2, memory_shift=6)
+# Its windows start in mid-frame, and its segments differ in length.
+FILTERED = BY_CLASS.replace(front_end=FilterBank(9, 4, segments=2, channels=2, bands=2), lanes=4, input_bits=10)
 BUS_CONFIGS = {
     "small": Config(features=3, classes=2, experts=2, latents=1, scaling="linear", update_delay=1, input_bits=10),
     "pipelined": Config.preset("tiny", features=3, classes=2, experts=4, lanes=3, update_delay=3, **HASTY),
@@ -53,6 +56,8 @@ UART_DIVISOR = 12
 
 def eventful_rows(config, seed, count=4000):
     """Domains that come, mix, return relabelled and fail, with extreme and unlabelled rows among them."""
+    if isinstance(config.front_end, FilterBank):
+        return fresh_state(config, seed), *eventful_frames(config.front_end, config.classes, seed, count)
     random = np.random.default_rng(seed)
     causes = max(1, config.features // 3)
     mixings = random.normal(size=(8, causes, config.features))
@@ -79,6 +84,34 @@ def eventful_rows(config, seed, count=4000):
     if config.trace_decay:
         tags["kind"][1:][random.random(len(rows) - 1) < 0.5 + 0.5 * (rewards[1:] == 127)] = RowKind.REWARDED
     return state, with_context(config, scaling.encode(rows), missing, rewards), tags
+
+
+def eventful_frames(bank, classes, seed, count):
+    """Frames and tags: recordings that restart, labels that change, and samples that are loud, faint or still."""
+    random, length = np.random.default_rng(seed), count * bank.hop
+    still = design_filters(bank).still_samples
+
+    def stretch():
+        size, tone = random.integers(1, 4 * bank.window), np.sin(np.arange(4 * bank.window) * random.uniform(0, np.pi))
+        noise = random.normal(size=size) * 2 ** random.uniform(0, 14) + random.normal() * 2 ** random.uniform(0, 14)
+        resting = np.full(random.choice([size, still + random.integers(-2, 6), still + size]), noise[0])
+        return (noise, noise, 1e9 * tone[:size], resting)[random.integers(4 if length > still else 3)]
+
+    def in_runs(values, longest):
+        return values.repeat(random.integers(1, longest, count))[:count]
+
+    frames = np.empty((count, bank.words), np.int16)
+    for channel in range(bank.channels):
+        samples = stretch()
+        while len(samples) < length:
+            samples = np.append(samples, stretch())
+        frames[:, 1 + channel :: bank.channels] = samples[:length].clip(RAW.lowest, RAW.highest).reshape(count, -1)
+    starts = random.random(count) < in_runs(random.choice([0.002, 0.002, 0.3], count), 8 * bank.frames)
+    starts[: bank.frames] = False
+    starts[0] = True
+    frames[:, 0] = random.integers(RAW.lowest, RAW.highest, count) & ~START | START * starts  # No other bit counts.
+    labels = in_runs(random.integers(classes, size=count), 8 * bank.frames)
+    return frames, labelled(labels, random.random(count) >= 0.1 / bank.frames)
 
 
 def plain_machine(config, state):

@@ -4,8 +4,9 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from support import eventful_rows
+from support import eventful_frames, eventful_rows
 
+from prizma import FilterBank
 from prizma.sim.jobs import Traffic
 from prizma.sim.scoreboard import Scoreboard
 from prizma.spec.frames import RAW, RowKind, labelled, row_words
@@ -77,6 +78,8 @@ def scrambled(config, seed, count=40):
     rows, choices = any_size(RAW, (count, row_words(config))), random.integers(config.classes + 1 + traces, size=count)
     tags = labelled(choices % config.classes, choices < config.classes)
     tags["kind"][choices > config.classes] = RowKind.REWARDED
+    if isinstance(config.front_end, FilterBank):  # Random start words and labels would leave no window to learn.
+        rows, tags = eventful_frames(config.front_end, config.classes, seed, count)
     typed = State(*(words.astype(kind.dtype) for words, kind in zip(state, blank_state(config), strict=True)))
     return Trial(typed, rows.astype(np.int16), tags, [*TRAFFIC.values()][seed // 4 % len(TRAFFIC)])
 

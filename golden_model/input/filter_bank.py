@@ -107,7 +107,7 @@ def _product(coefficient: int, value: int) -> int:
 def _step_filters(history: History) -> None:
     tuning, retention, change, drive, band, totals = (*history[:5], history.totals)
     for index in range(len(band)):
-        drive[index] += change[index] - _product(tuning[index], band[index])
+        drive[index] += change[index] + _product(-tuning[index], band[index])  # So every product is added.
         band[index] = _product(retention[index], band[index]) + _product(tuning[index], drive[index])
         totals[index] += abs(band[index])
 

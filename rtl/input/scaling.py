@@ -42,6 +42,10 @@ def value_signature(config: Config) -> wiring.Signature:
     return wiring.Signature({"valid": Out(1), "last": Out(1), "value": Out(value), "saturations": Out(saturations)})
 
 
+def at_limit(word: Value) -> Value:
+    return (word == RAW.lowest) | (word == RAW.highest)
+
+
 class InputScaling(wiring.Component):
     """Takes the features of row after row, with gaps anywhere."""
 
@@ -72,10 +76,10 @@ class InputScaling(wiring.Component):
 
         raw = register(m, self.raw)
         exact, valid = self._scale(m, raw), delay_strobe(m, self.valid, self._exact_time)
-        at_limit = delay(m, (raw == RAW.lowest) | (raw == RAW.highest), self._exact_time - _RAW_TIME)
+        clipped = delay(m, at_limit(raw), self._exact_time - _RAW_TIME)
         m.d.sync += [
             self.source.valid.eq(valid),
-            self.source.saturations.eq(valid & (at_limit | overflows(exact, bits))),
+            self.source.saturations.eq(valid & (clipped | overflows(exact, bits))),
         ]
         m.d.comb += [
             self._gains.read_address.eq(self.feature),

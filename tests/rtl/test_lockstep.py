@@ -3,10 +3,10 @@
 
 import numpy as np
 import pytest
-from support import BY_CLASS, BY_DOMAIN, EVERY_MECHANISM, HASTY, LATTICE, NARROW, RADIAL, WIDE, eventful_rows
+from support import BY_CLASS, BY_DOMAIN, EVERY_MECHANISM, FILTERED, HASTY, LATTICE, NARROW, RADIAL, WIDE, eventful_rows
 from trials import TRAFFIC, eventful, extreme, lockstep, scrambled, twins
 
-from prizma import Config
+from prizma import Config, FilterBank
 from prizma.golden_model.backend import GoldenCore
 from prizma.host.driver import Driver
 from prizma.rtl.core import Core
@@ -40,6 +40,7 @@ CONFIGS = {
     "folded unevenly": BY_CLASS.replace(latents=5, stage_latents=1, physical_stages=2, update_delay=2, lanes=5),
     "folded to one stage, the last short": BY_DOMAIN.replace(latents=5, physical_stages=1, update_delay=0),
     "folded, with settling": EVERY_MECHANISM.replace(physical_stages=1, lanes=1),
+    "filter bank": FILTERED,
     "primes, at once": Config.preset("image", features=37, classes=5, experts=5, latents=3, lanes=2, **HASTY),
 }
 
@@ -100,6 +101,8 @@ def test_those_rows_take_experts_through_their_whole_lives():
 def test_the_timing_model_is_cycle_exact(config, count):
     state, rows, _ = eventful_rows(config, 0, 1000)
     state.role[:] = Role.FROZEN  # so that no head is reset, which takes longer than an update
+    if isinstance(config.front_end, FilterBank):
+        rows[:, 0] = 0  # one recording
     core = SimulatedCore(config, state)
     core.process(rows[:count], labelled([0] * count))
     # The BFM spends one cycle on fetching the first word, and counts the last result's own.

@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from cocotb_benches import bus_bench, serial_design, uart_bench
-from support import BUS_CONFIGS, BY_CLASS, BY_DOMAIN, EVERY_MECHANISM, FOLDED, LATTICE, RADIAL
+from support import BUS_CONFIGS, BY_CLASS, BY_DOMAIN, EVERY_MECHANISM, FILTERED, FOLDED, LATTICE, RADIAL
 from trials import every_trial, lockstep
 
 from prizma.sim.build import Design, Flavour, bare_top, top_with_bfm
@@ -48,6 +48,7 @@ BENCHES = {
     "lattice": _with_bfm(
         LATTICE, "Muting LatticeStage Variance LatticeEnergy Centres CentreSearch Fold Sequencer Gate PhaseDetector"
     ),
+    "filter bank": _with_bfm(FILTERED, "Filtering"),
     "radial": _with_bfm(RADIAL, "Lift"),
     "axi-lite": _on_bus("pipelined", "axi-lite", "Top AxiLite Peripheral Control Framer Core"),
     "wishbone": _on_bus("small", "wishbone", "Wishbone"),
