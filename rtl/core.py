@@ -14,6 +14,7 @@ from prizma.rtl.gate import Gate
 from prizma.rtl.head.classifier import Head
 from prizma.rtl.input.filter_bank import Filtering
 from prizma.rtl.input.front_end import FrontEnd
+from prizma.rtl.input.gradients import GradientsFrontEnd
 from prizma.rtl.input.intake import Intake
 from prizma.rtl.lib.counters import count_up_down
 from prizma.rtl.lib.parts import Parts
@@ -33,12 +34,15 @@ from prizma.rtl.state.port import StatePort
 from prizma.rtl.vendor.primitives import PORTABLE, Primitives
 from prizma.spec.config import Config
 from prizma.spec.frames import NO_WINDOW, Saturations, beat_fields, result_fields
-from prizma.spec.front_ends import FilterBank
+from prizma.spec.front_ends import FilterBank, Gradients
 from prizma.spec.state import COUNTER, State, fresh_state
 
 SILENT_LATENCY = QUEUE_LATENCY + 1  # from the last beat of a frame that ends no window, to its result
 _DRAIN_CYCLES = 32  # for the last writes and saturation counts, which trail their tokens
-_FRONT_ENDS: dict[str, Callable[[Config, Parts], FrontEnd]] = {FilterBank.kind: Filtering}
+_FRONT_ENDS: dict[str, Callable[[Config, Parts], FrontEnd]] = {
+    FilterBank.kind: Filtering,
+    Gradients.kind: GradientsFrontEnd,
+}
 
 
 class Core(wiring.Component):

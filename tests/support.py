@@ -3,13 +3,14 @@
 import numpy as np
 
 import prizma
-from prizma import Config, FilterBank
+from prizma import Config, FilterBank, Gradients
 from prizma.golden_model.core import process_row
 from prizma.golden_model.evaluation import evaluate
 from prizma.golden_model.machine import assemble
 from prizma.host.scaling import Scaling
 from prizma.spec.filters import START, design_filters
 from prizma.spec.frames import RAW, RESULT, RowKind, Saturations, labelled, tags_of, with_context
+from prizma.spec.pooling import PIXEL
 from prizma.spec.state import fresh_state
 
 HASTY = {"young_rows": 16, "probation_rows": 40, "mastery_rows": 150, "alarm_threshold": 4, "memory_shift": 5}
@@ -47,6 +48,8 @@ FOLDED = BY_CLASS.replace(latents=5, stage_latents=2, physical_stages=1, update_
 LATTICE = Config.preset("sensor", features=5, classes=3, centres=4, lanes=2, physical_stages=2, memory_shift=6)
 # Its windows start in mid-frame, and its segments differ in length.
 FILTERED = BY_CLASS.replace(front_end=FilterBank(9, 4, segments=2, channels=2, bands=2), lanes=4, input_bits=10)
+# Its sums go three planes at a time, and its last cells reach past the border.
+POOLED = BY_CLASS.replace(front_end=Gradients(7, 10, 2), input_bits=13, input_fraction=9)
 BUS_CONFIGS = {
     "small": Config(features=3, classes=2, experts=2, latents=1, scaling="linear", update_delay=1, input_bits=10),
     "pipelined": Config.preset("tiny", features=3, classes=2, experts=4, lanes=3, update_delay=3, **HASTY),
@@ -56,6 +59,8 @@ UART_DIVISOR = 12
 
 def eventful_rows(config, seed, count=4000):
     """Domains that come, mix, return relabelled and fail, with extreme and unlabelled rows among them."""
+    if isinstance(config.front_end, Gradients):
+        return fresh_state(config, seed), *eventful_images(config.front_end, config.classes, seed, count)
     if isinstance(config.front_end, FilterBank):
         return fresh_state(config, seed), *eventful_frames(config.front_end, config.classes, seed, count)
     random = np.random.default_rng(seed)
@@ -112,6 +117,19 @@ def eventful_frames(bank, classes, seed, count):
     frames[:, 0] = random.integers(RAW.lowest, RAW.highest, count) & ~START | START * starts  # No other bit counts.
     labels = in_runs(random.integers(classes, size=count), 8 * bank.frames)
     return frames, labelled(labels, random.random(count) >= 0.1 / bank.frames)
+
+
+def eventful_images(gradients, classes, seed, count):
+    """Images and tags: a pattern for each class at any contrast, with noise, hard edges and pixels out of range."""
+    random, labels = np.random.default_rng(seed), np.random.default_rng([seed, 1]).integers(classes, size=count)
+    patterns, shape = random.random((classes, gradients.words)), (count, gradients.words)
+    contrast, noise = PIXEL.highest / 2 ** random.uniform(0, 9, (2, count, 1))
+    images = patterns[labels] * contrast + random.random(shape) * noise / 4
+    hard = random.random(count) < 0.1
+    images[hard] = (random.random(shape) < random.random((count, 1)))[hard] * PIXEL.highest
+    wild = random.integers(RAW.lowest, RAW.highest, shape) >> random.integers(8, size=shape)
+    images = np.where(random.random(shape) < 0.1 / gradients.words, wild, images)
+    return images.astype(np.int16), labelled(labels, random.random(count) >= 0.1)
 
 
 def plain_machine(config, state):

@@ -45,3 +45,15 @@ def count_up_down(m: Module, up: Value, down: Value, most: int) -> Signal:
     with m.If(down & ~up):
         m.d.sync += above.eq(above >> 1)
     return above
+
+
+class Tally:
+    """Counts from 0 to `length` - 1 and round again, one step after each cycle on which `step` is high."""
+
+    def __init__(self, m: Module, step: ValueLike, length: int, name: str = "") -> None:
+        name = name or tracer.get_var_name(default="tally")
+        self.index = Signal(range(length), name=f"{name}_index")
+        self.last = Signal(init=int(length == 1), name=f"{name}_last")
+        with m.If(step):
+            m.d.sync += self.index.eq(Mux(self.last, 0, self.index + 1))
+            m.d.sync += self.last.eq(length == 1 or self.index == length - 2)

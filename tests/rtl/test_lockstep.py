@@ -3,7 +3,19 @@
 
 import numpy as np
 import pytest
-from support import BY_CLASS, BY_DOMAIN, EVERY_MECHANISM, FILTERED, HASTY, LATTICE, NARROW, RADIAL, WIDE, eventful_rows
+from support import (
+    BY_CLASS,
+    BY_DOMAIN,
+    EVERY_MECHANISM,
+    FILTERED,
+    HASTY,
+    LATTICE,
+    NARROW,
+    POOLED,
+    RADIAL,
+    WIDE,
+    eventful_rows,
+)
 from trials import TRAFFIC, eventful, extreme, lockstep, scrambled, twins
 
 from prizma import Config, FilterBank
@@ -32,6 +44,7 @@ CONFIGS = {
     "lattice, delayed": LATTICE.replace(centres=0, update_delay=3, physical_stages=0, lanes=3, experts=6, **WIDE),
     "lattice, every way": LATTICE.replace(features=9, latents=9, physical_stages=4, lanes=9),
     "learned, with centres, at once": BY_CLASS.replace(centres=6, physical_stages=1),
+    "gradients": POOLED,
     "smallest": Config(
         features=1, classes=2, experts=1, latents=1, hidden=1, granularity="domain", conflict_limit=0, encoder="fixed"
     ),

@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from cocotb_benches import bus_bench, serial_design, uart_bench
-from support import BUS_CONFIGS, BY_CLASS, BY_DOMAIN, EVERY_MECHANISM, FILTERED, FOLDED, LATTICE, RADIAL
+from support import BUS_CONFIGS, BY_CLASS, BY_DOMAIN, EVERY_MECHANISM, FILTERED, FOLDED, LATTICE, POOLED, RADIAL
 from trials import every_trial, lockstep
 
 from prizma.sim.build import Design, Flavour, bare_top, top_with_bfm
@@ -50,6 +50,7 @@ BENCHES = {
     ),
     "filter bank": _with_bfm(FILTERED, "Filtering"),
     "radial": _with_bfm(RADIAL, "Lift"),
+    "gradients": _with_bfm(POOLED, "GradientsFrontEnd Edges CellSums"),
     "axi-lite": _on_bus("pipelined", "axi-lite", "Top AxiLite Peripheral Control Framer Core"),
     "wishbone": _on_bus("small", "wishbone", "Wishbone"),
     "serial": Bench(serial_design(), Flavour.STOCK, uart_bench, ["SerialTop", "Uart", "PacketLink", "PacketServer"]),
