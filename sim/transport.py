@@ -53,7 +53,8 @@ def load_bfm(path: Path) -> RunJob:
 def patience(config: Config) -> int:
     """More cycles than a sound core ever keeps a host waiting."""
     core = Core(config)
-    return 20 * (answer_times(core, 1)[0] + config.classes * config.hidden) + (2 << core.state_map.address_bits)
+    first_learned = answer_times(core, 1 + (core.front_end.silent_frames if core.front_end else 0))[-1]
+    return 20 * (first_learned + config.classes * config.hidden) + (2 << core.state_map.address_bits)
 
 
 class BfmTransport:

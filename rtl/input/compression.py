@@ -29,22 +29,22 @@ class Compression:
         self._entries = [self._floors.index(floor) for floor in floors]
         self._log2 = Log2(parts)
 
-    def __call__(self, m: Module, total: Value, index: Value) -> Value:
-        """The feature, `latency` cycles later. An unsigned `total` saves the logic for the sign."""
+    def __call__(self, m: Module, total: Value, index: Value, stable: int = 1) -> Value:
+        """The feature, `latency` cycles later. An unsigned `total` saves logic, and `stable` is as for `delay`."""
         floors, most = self._floors, self._floors[-1] + (1 << len(total) - total.shape().signed)
         entry = look_up(m, self._entries, range(len(floors)), index)
         floor = look_up(m, [floors[each] for each in self._entries], range(floors[-1] + 1), index)
         sign = total[-1] if total.shape().signed else total[:0]
         # The complement of a negative sum is one short of its size.
         complement, negative = register(m, _flip(total, sign)[: len(total) - len(sign)]), register(m, sign)
-        octaves = self._log2(m, register(m, complement + floor + negative, range(most + 1)), stable=1)
+        octaves = self._log2(m, register(m, complement + floor + negative, range(most + 1)), stable)
 
-        negative, entry = (delay(m, each, self.latency - 3) for each in (negative, entry))
+        negative, entry = (delay(m, each, self.latency - 3, stable=stable) for each in (negative, entry))
         # floor - x = ~x + floor + 1, so one addition serves both signs.
         offsets = [each for log in map(_log2, floors) for each in (-log, log + 1)[: 1 + len(sign)]]
         shape = signed(len(octaves) + 1)
         offset = look_up(m, offsets, shape, Cat(negative, entry))
-        return register(m, _flip(Cat(octaves, 0), register(m, negative)) + offset, shape)
+        return register(m, _flip(Cat(octaves, 0), delay(m, negative, 1, stable=stable)) + offset, shape)
 
 
 def _flip(value: Value, negative: Value) -> Value:

@@ -1,30 +1,27 @@
 """The filter bank: from frames of samples to the level of each band, and each channel's mean, over a sliding window.
 
-change = x[t] - x[t - 2]
-
-Each sample sends a step for each of its channel's filters through `BandPass` and `RunningTotals`. When a window ends,
-the same steps read its sums, one at a time. No sample is taken meanwhile.
+Each sample sends a step for each of its channel's filters through `Changes`, `BandPass` and `RunningTotals`.
+When a window ends, the same steps read its sums, one at a time. No sample is taken meanwhile.
 """
 
 from __future__ import annotations
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Module, Mux, Signal, Value
 
-from prizma.fixed_point.formats import ceil_div, ceil_log2
-from prizma.rtl.input.band_pass import BAND_TIME, CHANGE_TIME, BandPass
+from prizma.fixed_point.formats import ceil_div
+from prizma.rtl.input.band_pass import BAND_TIME, BandPass
+from prizma.rtl.input.changes import Changes
 from prizma.rtl.input.compression import Compression
 from prizma.rtl.input.filter_steps import LEAST_GAP, STEP_CYCLES, Steps, step_layout
 from prizma.rtl.input.front_end import FrontEnd, Passage
 from prizma.rtl.input.running_totals import SUM_TIME, RunningTotals
 from prizma.rtl.input.scaling import at_limit
 from prizma.rtl.lib.counters import wrap_next
-from prizma.rtl.lib.memory import Write
 from prizma.rtl.lib.parts import Parts
 from prizma.rtl.lib.pipeline import delay_strobe, register
 from prizma.rtl.lib.shapes import record
 from prizma.spec.config import Config
 from prizma.spec.filters import FILTER_FRACTION, START, design_filters
-from prizma.spec.frames import RAW
 from prizma.spec.front_ends import FilterBank
 
 _OFFER_TIME = 1 + SUM_TIME + Compression.latency  # of a feature, after the cycle on which it is called for
@@ -41,9 +38,8 @@ class Filtering(FrontEnd):
         self._filters = filters = design_filters(config.front_end)
         self.silent_frames = filters.frames - 1
         self.sample_cycles = max(STEP_CYCLES * filters.bands + LEAST_GAP, ceil_div(BAND_TIME + 1, filters.channels))
-        self._earlier = parts.ram([RAW.bits], 2 * filters.channels, 1)
-        self._stillness = parts.ram([ceil_log2(filters.still_samples)], filters.channels, 1)
-        self._band_pass, self._totals = BandPass(parts, filters), RunningTotals(parts, filters)
+        self._changes, self._band_pass = Changes(parts, filters), BandPass(parts, filters)
+        self._totals = RunningTotals(parts, filters)
         *levels, mean = filters.floors.tolist()
         # A mean's total has a filter's fraction bits. The same in its floor leave the feature as it is.
         self._compression = Compression(parts, [*levels, mean << FILTER_FRACTION])
@@ -97,36 +93,17 @@ class Filtering(FrontEnd):
 
         sample = register(m, sink.payload.value, enable=sink.ready)
         starts = beat & ~in_samples & (sink.payload.value & START).any()
-        change, clear = self._changes(m, steps, sample, starts, filtered & step.mean, last_channel)
+        change, clear = self._changes(m, steps, sample, starts, filtered & swept)
         total = self._totals(m, steps, self._band_pass(m, steps, change, clear), segment)
         m.d.comb += [
             sink.ready.eq(~self.busy),
             self.busy.eq(occupied | owed),
             self.last.eq(in_samples & register(m, last_channel & (time == filters.hop - 1))),
             self.clipped.eq(delay_strobe(m, sampled, 1) & at_limit(sample)),
-            source.payload.value.eq(self._compression(m, total, step.band)),
+            source.payload.value.eq(self._compression(m, total, step.band, stable=Compression.latency)),
         ]
         self._follow_window(m, starts, beat & self.last)
         return m
-
-    def _changes(
-        self, m: Module, steps: Steps, sample: Value, starts: Value, done: Value, last_channel: Value
-    ) -> tuple[Value, Value]:
-        """What `BandPass` takes. A sample is `done` on the last cycle of its last step."""
-        channel, first, second, odd = steps[0].channel, Signal(init=1), Signal(), Signal()
-        with m.If(done & last_channel):
-            m.d.sync += [first.eq(0), second.eq(first), odd.eq(~odd)]
-        with m.If(starts):
-            m.d.sync += first.eq(1)
-        # A sample replaces the last but one. A recording's second has none, and so is compared with the first.
-        earlier = self._earlier(m, Cat(odd ^ second, channel), Write(Cat(odd, channel), sample, done))
-        change = register(m, sample - Mux(steps[CHANGE_TIME - 1].mean, 0, earlier.as_signed()))
-
-        # The count needs no new start: a channel that has not moved since then has its filters at rest already.
-        moved, still = register(m, change.any()), Signal(self._stillness.lanes[0])
-        counted = Mux(moved, 0, still + ~still.all())
-        m.d.comb += still.eq(self._stillness(m, channel, Write(channel, counted, done)))
-        return change, ~steps[CHANGE_TIME + 1].mean & (first | (~moved & still.all()))
 
     def _follow_window(self, m: Module, starts: Value, ends: Value) -> None:
         """A window is whole once its recording has enough frames, and has a label only if they all have the same."""
