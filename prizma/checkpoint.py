@@ -55,6 +55,8 @@ class Reading:
 
     label: str | None = None
     domain: str | None = None
+    recording: str | None = None
+    takes: str | None = None  # whether a number at the end of a file's name is no part of its class
     ignore: tuple[str, ...] = ()
     feature: tuple[str, ...] = ()
     header: str | None = None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import re
+from dataclasses import replace
 
 from prizma.errors import ConfigError
 from prizma.spec.front_ends import FilterBank, FrontEnd, Gradients
@@ -44,6 +45,22 @@ def _option(name: str) -> str:
 def front_end_options(arguments: argparse.Namespace) -> list[str]:
     """Those that were given, as they are spelled."""
     return [*map(_option, _given(arguments, _OF_A_FILTER_BANK + _OF_GRADIENTS))]
+
+
+def confirmed_front_end(arguments: argparse.Namespace, front_end: FrontEnd | None, holder: str) -> FrontEnd | None:
+    """A config's or a checkpoint's. Options may repeat it, or add the sample rate."""
+    if isinstance(front_end, FilterBank) and not front_end.sample_rate:
+        front_end = replace(front_end, sample_rate=arguments.sample_rate or 0)
+    for name in _given(arguments, _OF_A_FILTER_BANK + _OF_GRADIENTS):
+        held = getattr(front_end, name, None)
+        if name == "image" and isinstance(front_end, Gradients):
+            held = front_end.height, front_end.width
+        if held is None:
+            raise ConfigError(f"{holder} has no front end that takes {_option(name)}")
+        if held != getattr(arguments, name):
+            shown = "{}x{}".format(*held) if name == "image" else f"{held:g}"
+            raise ConfigError(f"{_option(name)} differs from that of {holder}, which is {shown}")
+    return front_end
 
 
 def chosen_front_end(arguments: argparse.Namespace) -> FrontEnd | None:

@@ -12,12 +12,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from prizma.commands.common import chosen_config
-from prizma.errors import DataError
+from prizma.commands.front_ends import add_front_end_options, chosen_front_end, confirmed_front_end
+from prizma.errors import ConfigError, DataError
 from prizma.spec.config import Config
+from prizma.spec.front_ends import FilterBank
 
 if TYPE_CHECKING:
     from prizma.checkpoint import Checkpoint
     from prizma.recordings.gather import Recordings
+
+_MOST_FILES = 32_000
 
 
 def add_reading_options(parser: argparse.ArgumentParser, test_help: str) -> None:
@@ -26,9 +30,10 @@ def add_reading_options(parser: argparse.ArgumentParser, test_help: str) -> None
     add(
         "--label",
         metavar="COLUMN",
-        help="a name, a position from 1, first or last; or file, for one class a file; or none",
+        help="a name, a position from 1, first or last; or file or folder, for one class in each; or none",
     )
     add("--domain", metavar="COLUMN", help="groups the rows for scoring; the learner never sees it")
+    add("--recording", metavar="COLUMN", help="in a table of samples, a new recording starts where this changes")
     add("--ignore", metavar="COLUMN", action="append", default=[], help="leave out a column, such as a time")
     add(
         "--feature",
@@ -44,6 +49,8 @@ def add_reading_options(parser: argparse.ArgumentParser, test_help: str) -> None
     add("--label-case", choices=("ignore", "keep"), help="whether `Rest` and `rest` are one class or two")
     add("--na-label", choices=("empty", "class"), help="whether a label such as NA marks an unlabelled row")
     add("--first-index", choices=("0", "1"), help="of LIBSVM's features, if that is unclear")
+    add("--takes", choices=("yes", "no"), help="whether fist_1 and fist_2 are files of one class, with --label file")
+    add_front_end_options(parser, reads_files=True)
 
 
 @contextmanager
@@ -55,8 +62,16 @@ def read_recordings(arguments: argparse.Namespace, saved: Checkpoint | None = No
     given = {field.name: getattr(arguments, field.name) for field in fields(Reading) if field.name in arguments}
     options = replace(Reading(**given), ignore=tuple(arguments.ignore), feature=tuple(arguments.feature))
     config = chosen_config(arguments)  # so that a mistake in it does not wait for the files to be read
-    features = config.features if arguments.config else None
-    with Recordings.read(arguments.train, arguments.test, options, features, saved) as recordings:
+    if saved:
+        front_end = confirmed_front_end(arguments, saved.config.front_end, "the checkpoint")
+    elif arguments.config:
+        front_end = confirmed_front_end(arguments, config.front_end, "the config")
+    else:
+        front_end = chosen_front_end(arguments)
+    if options.recording and not isinstance(front_end, FilterBank):
+        raise ConfigError("--recording is for samples, so it needs --window")
+    fixed = config if arguments.config else None
+    with Recordings.read(arguments.train, arguments.test, options, fixed, saved, front_end) as recordings:
         for note in recordings.notes():
             print(note, file=sys.stderr)
         yield recordings
@@ -74,12 +89,13 @@ def check_suffix(option: str, path: Path | None, *suffixes: str) -> None:
 
 
 def check_files(arguments: argparse.Namespace, outputs: Mapping[str, Path | None], *more_inputs: Path | None) -> None:
-    """No output may be an input, or another output."""
+    """No output may be an input, or another output. Each folder in `arguments` gives way to its files."""
     from prizma.recordings.arrays import idx_labels_path
-    from prizma.recordings.gather import MAX_DOMAINS
+    from prizma.recordings.paths import files_in
 
-    if max(len(arguments.train), len(arguments.test)) > MAX_DOMAINS:
-        raise DataError(f"the limit is {MAX_DOMAINS:,} training files, and as many test files")
+    arguments.train, arguments.test = files_in(arguments.train), files_in(arguments.test)
+    if max(len(arguments.train), len(arguments.test)) > _MOST_FILES:
+        raise DataError(f"the limit is {_MOST_FILES:,} training files, and as many test files")
     used = [*arguments.train, *arguments.test]
     used += [idx_labels_path(path) for path in used if "images" in path.name]
     used += [Path(path) for path in (arguments.config, *more_inputs) if path]
@@ -110,18 +126,27 @@ def sized_config(arguments: argparse.Namespace, recordings: Recordings) -> Confi
     classes = recordings.classes()[0]
     if not arguments.label and not arguments.config:
         _check_plausible(classes.tolist(), recordings)
-    config = chosen_config(arguments, features=recordings.features, classes=max(2, len(classes)))
+    shape = {"front_end": recordings.front_end} if recordings.front_end else {"features": recordings.features}
+    config = chosen_config(arguments, **shape, classes=max(2, len(classes)))
     check_room(len(classes), config.classes, "the config")
-    return config
+    return config.replace(front_end=recordings.front_end)  # A config file may lack the files' sample rate.
 
 
 def fresh_start(arguments: argparse.Namespace, recordings: Recordings, config: Config) -> Checkpoint:
     """A learner that is calibrated on the training rows."""
     from prizma.checkpoint import Checkpoint, Parameters
     from prizma.host.scaling import Scaling
+    from prizma.run.extraction import sample_scaling
 
-    scaling, seed = Scaling.from_strips(config, recordings.calibration_strips()), arguments.seed or 0
-    parameters = Parameters(arguments.preset, config if arguments.config else None, seed)
+    seed, front_end = arguments.seed or 0, config.front_end
+    scaling = (
+        sample_scaling(recordings, config)
+        if front_end
+        else Scaling.from_strips(config, recordings.calibration_strips())
+    )
+    parameters = Parameters(
+        arguments.preset, config if arguments.config else None, seed, None if arguments.config else front_end
+    )
     classes, names = recordings.classes()[0], recordings.feature_names
     return Checkpoint.fresh(
         config, scaling, classes, seed, feature_names=names, parameters=parameters, reading=recordings.reading()

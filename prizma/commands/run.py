@@ -29,6 +29,7 @@ from prizma.commands.inputs import (
     sized_config,
 )
 from prizma.errors import ConfigError, DataError
+from prizma.spec.front_ends import FilterBank
 from prizma.system import kinds
 from prizma.system.outputs import replacing
 
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from prizma.checkpoint import Checkpoint
     from prizma.learner.model import Model
     from prizma.recordings.gather import Recordings
+    from prizma.run.lda import StreamingLda
     from prizma.run.trial import Score, Trial
 
 
@@ -49,9 +51,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         nargs="*",
         type=Path,
         metavar="TRAIN",
-        help="CSV, TSV, ARFF, NumPy, LIBSVM or IDX files, or -, in order",
+        help="CSV, TSV, WAV, ARFF, NumPy, LIBSVM or IDX files, folders of them, or -, in order",
     )
-    add_reading_options(parser, "rows to score (default: score each training row before learning it)")
+    add_reading_options(
+        parser,
+        "rows to score (default: score each training row before learning it, or hold back a fifth of the samples)",
+    )
     add("--report", type=Path, metavar="FILE.html", help="write a page with the scores and plots")
     add("--predictions", type=Path, metavar="FILE.csv", help="write the answer to each scored row")
     add("--save", type=Path, metavar="CHECKPOINT", help="write a checkpoint after learning")
@@ -65,7 +70,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> Report:
     from prizma.checkpoint import Checkpoint
     from prizma.learner.model import Model
-    from prizma.run.lda import StreamingLda
+    from prizma.recordings.gather import MAX_DOMAINS
+    from prizma.run.extraction import scored_and_learned
     from prizma.run.predictions import PredictionWriter
     from prizma.run.trial import Trial
 
@@ -87,26 +93,42 @@ def run(arguments: argparse.Namespace) -> Report:
             start = fresh_start(arguments, recordings, sized_config(arguments, recordings))
         if activity := _PREPARING.get(arguments.backend):
             show(activity)
+        recordings, learned = scored_and_learned(recordings, start.config, start.scaling)
         model = Model(start, arguments.backend, overwrite=arguments.overwrite)
         # A checkpoint holds nothing of the baseline, which would start at a disadvantage.
-        baseline = None if saved or arguments.no_baseline else StreamingLda(start.scaling, len(start.classes))
-        by_file = 1 < len(arguments.train) == len(arguments.test)
+        baseline = None if saved or arguments.no_baseline else _baseline(start, recordings)
+        by_file = 1 < len(arguments.train) == len(arguments.test) <= MAX_DOMAINS and not recordings.names_takes
         trial = Trial(recordings, model, baseline, by_file=by_file, resumed=saved)
         names = {"domain": recordings.domains.seen, "class": recordings.labels.seen, "file": arguments.test}
         groups = names[trial.grouping]
         if answers:
-            trial.on_scored.append(PredictionWriter(answers, model, recordings.labels.seen).write)
+            trial.on_scored.append(PredictionWriter(answers, model, recordings).write)
         if html:
             from prizma.run.page import RunPage  # matplotlib takes longer to import than a small run does
 
             watcher = RunPage(recordings, model, trial, groups)
-        scores, facts = trial.run(show), _facts(recordings, model, trial)
+        scores, last = trial.run(show), trial
+        if learned is not recordings:
+            model.go_back_to(start)
+            last = Trial(learned, model, None, by_file=False)
+            last.run(lambda _, *so_far: show("Learning all, with nothing held back", *so_far))
+        facts = _facts(recordings, learned, model, last.learned_rows)
         if html:
             html.write(watcher.page(scores, facts, command_line(arguments)).html().encode())
         if checkpoint:
             checkpoint.write(model.checkpoint().to_bytes())
         text = f"{aligned(*_table(recordings, trial, groups, scores))}\n\n{aligned(*facts)}"
-        return Report(_figures(recordings, model, trial, groups, scores), text)
+        counts = {"samples": learned.train.rows, "learned_samples": last.learned_rows}
+        return Report(_figures(recordings, model, trial, groups, scores) | counts, text)
+
+
+def _baseline(start: Checkpoint, recordings: Recordings) -> StreamingLda:
+    from prizma.host.scaling import Scaling
+    from prizma.run.lda import StreamingLda
+
+    config = start.config  # whose scaling is for the samples or pixels, if there is a front end
+    scaling = Scaling.from_strips(config, recordings.calibration_strips()) if config.front_end else start.scaling
+    return StreamingLda(scaling, len(start.classes))
 
 
 def _check_paths(arguments: argparse.Namespace) -> None:
@@ -123,7 +145,12 @@ def _check_resumable(arguments: argparse.Namespace, saved: Checkpoint) -> None:
     if arguments.seed is not None:
         raise ConfigError("--seed does not go with --resume: the checkpoint holds the generator's state")
     config, chosen = saved.config, arguments.config or names_a_preset(arguments)
-    if chosen and chosen_config(arguments, features=config.features, classes=config.classes) != config:
+    if not chosen:
+        return
+    named = chosen_config(arguments, features=config.features, classes=config.classes, front_end=config.front_end)
+    if isinstance(bank := named.front_end, FilterBank) and not bank.sample_rate:  # The first files may have given one.
+        named = named.replace(front_end=replace(bank, sample_rate=getattr(config.front_end, "sample_rate", 0)))
+    if named != config:
         raise ConfigError(f"{arguments.resume} was made with another config: leave out --preset and --config")
 
 
@@ -153,8 +180,6 @@ def _figures(
     return {
         **ours,
         "grouped_by": trial.grouping,
-        "samples": recordings.train.rows,
-        "learned_samples": trial.learned_rows,
         "skipped_samples": recordings.skipped[GAPS] + recordings.skipped[CUT_SHORT],
         "test_samples": recordings.test.rows,
         "features": model.config.features,
@@ -184,14 +209,21 @@ def _table(
     return table
 
 
-def _facts(recordings: Recordings, model: Model, trial: Trial) -> list[tuple[str, str]]:
+def _facts(recordings: Recordings, learned: Recordings, model: Model, taught: int) -> list[tuple[str, str]]:
+    from prizma.run.front_ends import front_end_facts, row_name
     from prizma.run.pool import pool_facts
 
     unseen, tested = _unseen_classes(recordings, model), recordings.test.rows
+    rows = row_name(model.config) + "s"
+    scored = f"{tested:,} test {rows}" if tested else f"each {row_name(model.config)}, before it was learned"
+    if learned is not recordings:
+        scored = f"{tested:,} windows in whole takes or long stretches, held back from a first pass"
+        scored = scored if tested else "nothing, since no class has enough samples to hold some back"
     facts = [
-        ("Learned", f"{trial.learned_rows:,} of {recordings.train.rows:,} rows, with {model.config.features} features"),
+        *front_end_facts(model.config),
+        ("Learned", f"{taught:,} of {learned.train.rows:,} {rows}, with {model.config.features} features"),
         ("Labels", f"{len(model.classes)} classes, from {recordings.label_source or 'the checkpoint'}"),
-        ("Scored", f"{tested:,} test rows" if tested else "each row, before it was learned"),
+        ("Scored", scored),
         *pool_facts(model),
         ("Saturations", f"{sum(model.saturations):,}"),
     ]

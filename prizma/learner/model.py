@@ -58,6 +58,11 @@ class Model:
             self._core = open_backend(backend, self.checkpoint(), overwrite)
             self.backend = backend
 
+    def go_back_to(self, start: Checkpoint) -> None:
+        """Forget all that was learned since this model was opened with `start`."""
+        self._core.write_state(start.state, self.state())
+        self.saturations, self.pool_full = start.saturations, start.pool_full
+
     def learn(self, rows: NDArray[Any], tags: Tags, rewards: NDArray[Any] | None = None) -> Results:
         """Answer each row, and then learn from it as its tag says. `rewards` are words, for rewarded rows."""
         if len(self.classes) != self._classes_claimed:

@@ -18,8 +18,7 @@ from prizma.checkpoint import Reading
 from prizma.errors import DataError, unknown
 from prizma.recordings.blocks import (
     GAPS,
-    LABEL_FROM_FILE,
-    NO_LABEL,
+    NOT_COLUMNS,
     SKIP_ADVICE,
     WORDS_IN_A_BLOCK,
     Block,
@@ -27,8 +26,9 @@ from prizma.recordings.blocks import (
     check_width,
     positions,
 )
-from prizma.recordings.columns import DOMAIN, FEATURE, LABEL, ColumnChooser
+from prizma.recordings.columns import DOMAIN, FEATURE, LABEL, RECORDING, ColumnChooser
 from prizma.recordings.formats import not_read
+from prizma.spec.front_ends import MAX_CHANNELS, FilterBank, FrontEnd, Gradients
 
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 _WORKBOOKS = {"xl/workbook.xml": "an Excel .xlsx workbook", "content.xml": "an OpenDocument spreadsheet"}
@@ -41,7 +41,7 @@ class _Array:
         if not shape or dtype.kind not in "biufSU" or not 0 < dtype.itemsize <= _LONGEST_NAME:
             raise DataError(f"{name} must be rows of numbers or text, not {dtype} of shape {shape}")
         self.name, self.rows, self.width, self.dtype = name, shape[0], math.prod(shape[1:]), dtype
-        self._file, self._shape, self._by_column = file, shape, by_column and len(shape) > 1
+        self._file, self.shape, self._by_column = file, shape, by_column and len(shape) > 1
 
     def _read(self, rows: int) -> NDArray[Any]:
         size = rows * self.width * self.dtype.itemsize
@@ -54,7 +54,7 @@ class _Array:
         if self._by_column:
             if self.rows * self.width * self.dtype.itemsize > _MOST_READ_WHOLE:
                 raise DataError(f"{self.name} is in Fortran order and over 1 GiB: save it with numpy.ascontiguousarray")
-            whole = self._read(self.rows).reshape(self._shape, order="F")
+            whole = self._read(self.rows).reshape(self.shape, order="F")
         for start in range(0, self.rows, size):
             part = self._read(min(size, self.rows - start)) if whole is None else whole[start : start + size]
             yield part.reshape(-1, self.width)
@@ -83,24 +83,28 @@ def idx_labels_path(path: Path) -> Path:
 
 
 class ArrayReader:
-    def __init__(self, options: Reading, skipped: Counter[str]) -> None:
-        self._options, self._skipped = options, skipped
-        self._has_labels = options.label not in (LABEL_FROM_FILE, NO_LABEL)
+    def __init__(self, options: Reading, skipped: Counter[str], front_end: FrontEnd | None) -> None:
+        self._options, self._skipped, self._front_end = options, skipped, front_end
+        self._has_labels = options.label not in NOT_COLUMNS
 
     def npy(self, file: IO[bytes], chooser: ColumnChooser) -> Iterator[Block]:
-        """One array, which is a table with no header."""
+        """One array, which is a table with no header. For a front end it may also hold images or recordings."""
         table = _npy_array("the array", file)
+        if self._front_end and len(table.shape) > 2:
+            yield from self._blocks(table, None)
+            return
         if not 0 < table.width <= WORDS_IN_A_BLOCK:
             check_width(table.width)
         size = WORDS_IN_A_BLOCK // table.width
         columns = chooser.choose((), [["0"] * table.width], table.width)
         features, source = columns.having(FEATURE), "".join(map(columns.describe, columns.having(LABEL)))
         for at, rows in enumerate(table.blocks(size)):
-            labels, domains = (
-                next((Column.of(rows[:, place]) for place in columns.having(role)), None) for role in (LABEL, DOMAIN)
+            labels, domains, marks = (
+                next((Column.of(rows[:, place]) for place in columns.having(role)), None)
+                for role in (LABEL, DOMAIN, RECORDING)
             )
-            block = Block(rows.take(features, axis=1), labels, source, domains)
-            yield from self._whole(block, table.name, at * size, features)
+            block = Block(rows.take(features, axis=1), labels, source, domains, recordings=marks)
+            yield from self._whole(block._replace(numbers=at * size + np.arange(len(rows))), table.name, features)
 
     def npz(self, file: IO[bytes], *, for_testing: bool) -> Iterator[Block]:
         with zipfile.ZipFile(file) as archive, ExitStack() as members:
@@ -119,17 +123,21 @@ class ArrayReader:
                 return array(name) if positions(name, names) else None
 
             label, domain = self._options.label or "y", self._options.domain
+            recording = self._options.recording
             if positions("x_train", names):  # as Keras publishes its data sets
                 for part in ("train", "test") if positions("x_test", names) else ("train",):
                     domains = array(f"{domain}_{part}") if domain else None
                     labels = array(f"{label}_{part}") if self._has_labels else None
-                    blocks = self._blocks(array(f"x_{part}"), labels, domains)
+                    recordings = array(f"{recording}_{part}") if recording else None
+                    blocks = self._blocks(array(f"x_{part}"), labels, domains, None, recordings)
                     yield from (block._replace(held_out=part == "test") for block in blocks)
             else:
                 rows_alone = for_testing and len(names) == 1
                 labels = array(label) if self._has_labels and not rows_alone else None
                 domains = array(domain) if domain and not rows_alone else optional("domain")
-                yield from self._blocks(array("X"), labels, domains, optional("is_test"))
+                recordings = optional("recording") if isinstance(self._front_end, FilterBank) else None
+                recordings = array(recording) if recording and not rows_alone else recordings
+                yield from self._blocks(array("X"), labels, domains, optional("is_test"), recordings)
 
     def idx(
         self, path: Path, file: IO[bytes], opened: Callable[[Path], AbstractContextManager[Any]]
@@ -146,34 +154,63 @@ class ArrayReader:
         with opened(beside) as labels:
             yield from self._blocks(images, _idx_array(beside.name, labels))
 
+    def _samples_in_a_row(self, array: _Array) -> int:
+        """For a filter bank, an array of recordings x time x channels has many. Any other shape is checked."""
+        front_end, shape = self._front_end, array.shape[1:]
+        if isinstance(front_end, FilterBank) and len(shape) == 2 and shape[0] and 0 < shape[1] <= MAX_CHANNELS:
+            return shape[0]
+        if isinstance(front_end, FilterBank) and (shape[1:] or array.width > MAX_CHANNELS):
+            raise DataError(
+                f"{array.name} has shape {array.shape}, but a filter bank takes time x channels, "
+                f"or recordings x time x channels, with 1 to {MAX_CHANNELS} channels"
+            )
+        if isinstance(front_end, Gradients) and len(sides := [side for side in shape if side != 1]) > 1:
+            height, width = front_end.height, front_end.width
+            if sides != [height, width]:
+                raise DataError(
+                    f"{array.name} has shape {array.shape}, but grey images of {height} x {width} are wanted"
+                )
+        check_width(array.width, front_end)
+        return 1
+
     def _blocks(
-        self, features: _Array, labels: _Array | None, domains: _Array | None = None, marks: _Array | None = None
+        self,
+        features: _Array,
+        labels: _Array | None,
+        domains: _Array | None = None,
+        marks: _Array | None = None,
+        recordings: _Array | None = None,
     ) -> Iterator[Block]:
-        check_width(features.width)
-        others = [array for array in (labels, domains, marks) if array]
+        length = self._samples_in_a_row(features)
+        others = [array for array in (labels, domains, marks, recordings) if array]
         for array in others:
             if (array.rows, array.width) != (features.rows, 1):
                 raise DataError(
                     f"{array.name} must have one value for each of the {features.rows:,} rows of {features.name}, "
                     f"not {array.rows:,} x {array.width}"
                 )
-        size = WORDS_IN_A_BLOCK // max(features.width, 1, *(array.dtype.itemsize for array in others))
+        size = max(1, WORDS_IN_A_BLOCK // max(features.width, 1, *(array.dtype.itemsize for array in others)))
         for at, (rows, *rest) in enumerate(zip(*(array.blocks(size) for array in (features, *others)), strict=True)):
             cells = {array: part[:, 0] for array, part in zip(others, rest, strict=True)}
-            label_cells, domain_cells = (Column.of(cells[array]) if array else None for array in (labels, domains))
-            block = Block(rows, label_cells, labels.name if labels else "", domain_cells)
+            columns = [Column.of(cells[array]) if array else None for array in (labels, domains, recordings)]
+            if length > 1:
+                columns[-1] = Column.of(at * size + np.arange(len(rows)) + 1)
+                columns = [each and each._replace(codes=each.codes.repeat(length)) for each in columns]
+                rows = rows.reshape(len(rows) * length, -1)
+            block = Block(rows, columns[0], labels.name if labels else "", columns[1], recordings=columns[2])
+            block = block._replace(numbers=at * size * length + np.arange(len(rows)))
             if marks is None:
-                yield from self._whole(block, features.name, at * size)
+                yield from self._whole(block, features.name)
                 continue
             if marks.dtype.kind not in "biuf" or not np.isin(cells[marks], (0, 1)).all():
                 raise DataError(f"{marks.name} must be true or false")
-            for whole in self._whole(block, features.name, at * size):
-                held_out = cells[marks][np.isfinite(rows).all(axis=1)].astype(bool)
+            for whole in self._whole(block, features.name):
+                held_out = cells[marks].repeat(length)[np.isfinite(rows).all(axis=1)].astype(bool)
                 yield from (whole.pick(held_out == mark)._replace(held_out=mark) for mark in set(held_out.tolist()))
 
-    def _whole(self, block: Block, name: str, rows_before: int, places: list[int] | None = None) -> Iterator[Block]:
+    def _whole(self, block: Block, name: str, places: list[int] | None = None) -> Iterator[Block]:
         """Its rows that have no gap, if any. `places` are the features' columns in the file."""
-        rows = block.features
+        rows, rows_before = block.features, 0 if block.numbers is None else block.numbers[0]
         if rows.dtype.kind not in "biuf":
             raise DataError(f"{name} must hold numbers, not {rows.dtype}")
         whole = np.isfinite(rows).all(axis=1)

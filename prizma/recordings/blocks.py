@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from prizma.errors import DataError
 from prizma.spec.config import Config
+from prizma.spec.front_ends import FrontEnd, Gradients
 
 WORDS_IN_A_BLOCK = 1 << 18
 CHARACTERS_IN_A_BLOCK = 1 << 20
 MAX_FEATURES = Config.highest("features")
-LABEL_FROM_FILE, NO_LABEL = "file", "none"  # values of --label that name no column
+LABEL_FROM_FILE, LABEL_FROM_FOLDER, NO_LABEL = NOT_COLUMNS = "file", "folder", "none"  # values of --label
 SKIP_ADVICE = "--gaps skip leaves such rows out, and counts them"
 # What the readers count as they leave it out.
 GAPS, CUT_SHORT = "rows with gaps", "last lines that seem cut short (end the file with a line break if it is whole)"
@@ -51,18 +52,28 @@ class Block(NamedTuple):
     domains: Column | None = None
     feature_names: tuple[str, ...] | None = None
     held_out: bool | None = None  # whether the file marks these as test rows, if it marks any
+    recordings: Column | None = None
+    numbers: NDArray[np.intp] | None = None  # each row's place in the file, which counts the rows that were skipped
+    sample_rate: float = 0  # in Hz, if the file says
 
     def pick(self, rows: NDArray[np.bool_]) -> Block:
-        labels, domains = (column and column.pick(rows) for column in (self.labels, self.domains))
-        return self._replace(features=self.features[rows], labels=labels, domains=domains)
+        labels, domains, marks = (each and each.pick(rows) for each in (self.labels, self.domains, self.recordings))
+        numbers = None if self.numbers is None else self.numbers[rows]
+        return self._replace(
+            features=self.features[rows], labels=labels, domains=domains, recordings=marks, numbers=numbers
+        )
 
 
 def is_missing(cell: str) -> bool:
     return cell.lower() in _MISSING
 
 
-def check_width(features: int) -> None:
-    if not 0 < features <= MAX_FEATURES:
+def check_width(features: int, front_end: FrontEnd | None = None) -> None:
+    if isinstance(front_end, Gradients):
+        if features != front_end.words:
+            size = f"{front_end.height} x {front_end.width}"
+            raise DataError(f"its rows have {features:,} pixels, but an image of {size} has {front_end.words:,}")
+    elif not 0 < features <= MAX_FEATURES:
         raise DataError(f"it has {features:,} features, and the limits are 1 to {MAX_FEATURES:,}")
 
 

@@ -7,12 +7,14 @@ from dataclasses import dataclass, replace
 
 from prizma.checkpoint import Reading
 from prizma.errors import DataError, unknown
-from prizma.recordings.blocks import LABEL_FROM_FILE, NO_LABEL, check_width, positions
+from prizma.recordings.blocks import NO_LABEL, NOT_COLUMNS, check_width, positions
 from prizma.recordings.dialect import is_number, is_word
+from prizma.spec.front_ends import FilterBank, FrontEnd
 
 LABEL_NAMES = "label", "labels", "class", "classes", "target", "targets"
 # A column's role. An empty one has neither a name nor values, as a delimiter at the end of each line makes.
 FEATURE, LABEL, DOMAIN, IGNORED, EMPTY = "feature", "label", "domain", "ignored", "empty"
+RECORDING = "recording"  # in a table of samples
 _OPEN = ""
 _INDEX_NAMES = "", "Unnamed: 0"  # of a data frame's index, as pandas saves it once and twice
 
@@ -38,10 +40,12 @@ class Columns:
 class ColumnChooser:
     """Applies the options to a run's first table, and holds each later one to the same choices."""
 
-    def __init__(self, options: Reading, feature_names: tuple[str, ...] | None, features: int | None) -> None:
-        """The last two are a checkpoint's. They may be all that it knows of its files."""
+    def __init__(
+        self, options: Reading, feature_names: tuple[str, ...] | None, features: int | None, front_end: FrontEnd | None
+    ) -> None:
+        """The names and `features` are a checkpoint's. They may be all that it knows of its files."""
         self.first: Columns | None = None
-        self._options, self._earlier = options, None
+        self._options, self._front_end, self._earlier = options, front_end, None
         if options.roles:
             self._earlier = Columns(options.roles, options.names)
         elif features:
@@ -57,7 +61,9 @@ class ColumnChooser:
             return reading
         label = None if self._earlier.having(LABEL) else reading.label
         roles, names = self._earlier.roles, self._earlier.names
-        return replace(reading, label=label, domain=None, ignore=(), feature=(), roles=roles, names=names)
+        return replace(
+            reading, label=label, domain=None, recording=None, ignore=(), feature=(), roles=roles, names=names
+        )
 
     def choose(self, names: tuple[str, ...], rows: Sequence[Sequence[str]], width: int) -> Columns:
         cells = [[row[at] for row in rows if at < len(row) and row[at]] for at in range(width)]
@@ -67,7 +73,7 @@ class ColumnChooser:
             roles = inherited = [_OPEN] * width  # This header says more than the places in a file without one did.
         options = Reading() if self.first and any(inherited) else self._options
         given = _given_roles(options, names, filled, width)
-        for role in {LABEL, DOMAIN} & set(given.values()) | ({LABEL} if options.label else set()):
+        for role in {LABEL, DOMAIN, RECORDING} & set(given.values()) | ({LABEL} if options.label else set()):
             roles = [IGNORED if other == role else other for other in roles]
         roles = [given.get(at) or roles[at] or (_OPEN if at in filled else EMPTY) for at in range(width)]
 
@@ -79,8 +85,10 @@ class ColumnChooser:
             roles[index] = IGNORED
         for at in named("domain")[: DOMAIN not in roles]:
             roles[at] = DOMAIN
+        for at in named("recording")[: RECORDING not in roles and isinstance(self._front_end, FilterBank)]:
+            roles[at] = RECORDING
         guessed = False
-        if LABEL not in roles and self._options.label not in (LABEL_FROM_FILE, NO_LABEL):
+        if LABEL not in roles and self._options.label not in NOT_COLUMNS:
             usual, free = named(*LABEL_NAMES), [at for at in filled if roles[at] == _OPEN]
             if len(usual) > 1:
                 raise DataError(
@@ -94,7 +102,7 @@ class ColumnChooser:
                 text = [at for at in free if any(map(is_word, cells[at])) and not any(map(is_number, cells[at]))]
                 roles[free[0] if text == free[:1] else free[-1]], guessed = LABEL, True
         columns = Columns(tuple(role or FEATURE for role in roles), names, frozenset(given), guessed, index)
-        check_width(len(columns.having(FEATURE)))
+        check_width(len(columns.having(FEATURE)), self._front_end)
         if not self.first:
             self.first = columns
             # A file with no labels, or no header, says less than the checkpoint does.
@@ -114,7 +122,9 @@ class ColumnChooser:
             folded = {name.casefold(): role for name, role in exact.items()}
             return [exact.get(name, folded.get(name.casefold(), _OPEN)) for name in names]
         # Unless the user says so, a table that is one column short might lack any column but the label.
-        leeway = [{EMPTY}, {EMPTY, LABEL, DOMAIN, IGNORED}] + [{EMPTY, LABEL}] * (self._options.label == NO_LABEL)
+        leeway = [{EMPTY}, {EMPTY, LABEL, DOMAIN, RECORDING, IGNORED}] + [{EMPTY, LABEL}] * (
+            self._options.label == NO_LABEL
+        )
         for absent in leeway:
             if len(rest := [role for role in earlier.roles if role not in absent]) == len(filled):
                 return [rest[filled.index(at)] if at in filled else _OPEN for at in range(width)]
@@ -137,9 +147,10 @@ def _given_roles(options: Reading, names: tuple[str, ...], filled: list[int], wi
         return int(wanted) - 1 if int(wanted) > 0 else width + int(wanted)
 
     label = options.label
-    if label in (LABEL_FROM_FILE, NO_LABEL) and not positions(label, names):
+    if label in NOT_COLUMNS and not positions(label, names):
         label = None
     wanted = {FEATURE: options.feature, IGNORED: options.ignore, DOMAIN: [options.domain], LABEL: [label]}
+    wanted[RECORDING] = [options.recording]
     given: dict[int, str] = {}
     for role, name in ((role, name) for role, listed in wanted.items() for name in listed if name is not None):
         at = find(name)

@@ -16,7 +16,7 @@ import numpy as np
 from prizma.checkpoint import Reading
 from prizma.errors import DataError
 from prizma.recordings.blocks import CHARACTERS_IN_A_BLOCK, COMMENTS, CUT_SHORT, GAPS, SKIP_ADVICE, Block, Column
-from prizma.recordings.columns import DOMAIN, EMPTY, FEATURE, LABEL, LABEL_NAMES, ColumnChooser, Columns
+from prizma.recordings.columns import DOMAIN, EMPTY, FEATURE, LABEL, LABEL_NAMES, RECORDING, ColumnChooser, Columns
 from prizma.recordings.dialect import COMMENT, Head, Line, find_delimiter, is_number, is_word, split, usual_width
 
 _HEAD_LINES = 100
@@ -109,6 +109,7 @@ class _Table:
         self._whole_numbers = True  # so far
         self._latest: list[str] = []  # the last few lines that were parsed
         self._spellings: set[str] = set()  # of the labels and domains so far
+        self._rows_before = 0  # with those that were skipped
 
     def parse(self, text: list[str], number: int) -> Iterator[Block]:
         """`number` is that of the first line. A line that is no row is blanked, so that the others keep theirs."""
@@ -150,7 +151,8 @@ class _Table:
             return len(above) >= 20 or any(spelling.startswith(last) for spelling in self._spellings)
         return len(above) >= 5 and all(cell.startswith(last) and cell != last for cell in earlier[-5:]) and bool(last)
 
-    def _rows(self, text: list[str], number: int) -> Iterator[Block]:
+    def _rows(self, text: list[str], number: int, numbers: list[int] | None = None) -> Iterator[Block]:
+        """`numbers` are the rows' places in the file, once some among them have been skipped."""
         if not (joined := "".join(text)).strip():
             return
         if self._decimal is None and _SIGNS_OF_A_MARK.get(self._delimiter, _COMMA).search(joined):
@@ -158,13 +160,17 @@ class _Table:
         try:
             block = self._block(text)
         except ValueError as error:
-            whole = self._whole_rows(text, number)
+            whole, numbers = self._whole_rows(text, number)
             if len(whole) == len(text):
                 raise DataError(f"in the rows from {number} on: {error}") from None
-            yield from self._rows(whole, number)
+            yield from self._rows(whole, number, numbers)
             return
         self._latest = (self._latest + text[-_HEAD_LINES:])[-_HEAD_LINES:]
-        yield block
+        if numbers is None:
+            self._rows_before += len(block.features)
+            yield block._replace(numbers=np.arange(self._rows_before - len(block.features), self._rows_before))
+        else:
+            yield block._replace(numbers=np.array(numbers))
 
     def _record(self, number: type) -> np.dtype[Any]:
         """A field for each run of features, since NumPy is slow to gather thousands of single ones."""
@@ -204,7 +210,7 @@ class _Table:
             return None
 
         source = "".join(map(columns.describe, columns.having(LABEL)))
-        return Block(features, column(LABEL), source, column(DOMAIN), self._names)
+        return Block(features, column(LABEL), source, column(DOMAIN), self._names, recordings=column(RECORDING))
 
     def _find_decimal(self, text: list[str], number: int) -> str | None:
         doubt = None
@@ -221,13 +227,15 @@ class _Table:
             raise DataError(f"{doubt}: pass --decimal point or --decimal comma, and save without thousands separators")
         return None
 
-    def _whole_rows(self, text: list[str], number: int) -> list[str]:
-        """The lines without the rows that have gaps, if those may be skipped."""
-        rows, kept, first_gap = list(split(text, self._delimiter, number)), [], None
+    def _whole_rows(self, text: list[str], number: int) -> tuple[list[str], list[int]]:
+        """The lines without the rows that have gaps, if those may be skipped, and the other rows' places."""
+        rows, kept, numbers, first_gap = list(split(text, self._delimiter, number)), [], [], None
         for row, end in zip(rows, [*(row.number for row in rows[1:]), number + len(text)], strict=False):
             if row.cells == list(self._columns.names):  # The header again, but padded or quoted otherwise.
                 continue
+            self._rows_before += 1
             if not (gap := self._gap(row)):
+                numbers.append(self._rows_before - 1)
                 kept += text[row.number - number : end - number]
                 continue
             first_gap = first_gap or gap
@@ -236,7 +244,7 @@ class _Table:
             self._skipped[GAPS] += 1
         if first_gap and not kept and not self._latest:
             raise DataError(f"{first_gap}, and no row near it is whole")
-        return kept
+        return kept, numbers
 
     def _gap(self, row: Line) -> str | None:
         """What the row lacks. A fault that skipping it would only hide is raised instead."""

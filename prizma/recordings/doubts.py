@@ -72,7 +72,7 @@ def _codes_among_measurements(rows: NDArray[Any]) -> NDArray[np.bool_]:
     return np.asarray(few & (rows % 1 == 0).all(axis=0) & (2 * (rows % 1 != 0).any(axis=0).sum() > len(levels)))
 
 
-def check_features(columns: Columns, rows: NDArray[Any]) -> None:
+def check_features(columns: Columns, rows: NDArray[Any], *, are_samples: bool) -> None:
     """`rows` are the first of the stream, in order."""
     doubts = {}
     signs = np.sign(np.diff(rows.astype(float), axis=0))
@@ -97,6 +97,8 @@ def check_features(columns: Columns, rows: NDArray[Any]) -> None:
         raise DataError(
             f"{found}. Pass {ignore} to leave out what is no measurement, or {keep} to learn from it"
             + ". --label chooses the label" * ("a label" in doubts.values())
+            + ". --recording names a column that tells recordings apart"
+            * (are_samples and "an identifier" in doubts.values())
         )
 
 

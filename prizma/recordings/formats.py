@@ -14,6 +14,7 @@ from prizma.recordings.libsvm import is_libsvm
 _READ = {
     ".npz": rb"PK\x03\x04",
     ".npy": rb"\x93NUMPY",
+    "WAV": rb"(?s)(RIFF|RIFX|RF64)....WAVE",
     "IDX": rb"\0\0[\x08\x09\x0b-\x0e]",
     "ARFF": rb"(?i)(\xef\xbb\xbf)?(\s|%[^\r\n]*)*+@relation\s",
 }
@@ -24,7 +25,6 @@ _NOT_READ = {
     "Arrow or Feather": rb"ARROW1|FEA1",
     "HDF5": rb"\x89HDF",
     "a MATLAB .mat file": rb"MATLAB \d\.\d MAT-file",
-    "WAV audio": rb"(?s)(RIFF|RF64)....WAVE",
     "FLAC, Ogg or MP3 audio": rb"fLaC|OggS|ID3[\2-\4]",
     "EDF or BDF": rb"0 {7}[ -~]{160}\d\d\.\d\d\.\d\d|\xffBIOSEMI",
     "an SQLite database": rb"SQLite format 3",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import io
 import shutil
 import sys
@@ -9,7 +10,7 @@ import tempfile
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -22,39 +23,58 @@ from prizma.checkpoint import Checkpoint, Reading
 from prizma.errors import DataError
 from prizma.host.scaling import CALIBRATION_ROWS, spread_over
 from prizma.recordings.arrays import ArrayReader
-from prizma.recordings.blocks import LABEL_FROM_FILE, NO_LABEL, WORDS_IN_A_BLOCK, Block, Column, check_width, positions
-from prizma.recordings.columns import ColumnChooser
+from prizma.recordings.blocks import NO_LABEL, NOT_COLUMNS, WORDS_IN_A_BLOCK, Block, Column, check_width, positions
+from prizma.recordings.columns import ColumnChooser, Columns
 from prizma.recordings.delimited import lines_of, read_table
 from prizma.recordings.doubts import check_features, check_guessed_label
 from prizma.recordings.formats import decompressed, format_of
 from prizma.recordings.libsvm import Indices, read_libsvm
 from prizma.recordings.names import NONE, Names, is_fraction, is_whole, tidy
+from prizma.recordings.paths import class_of, naming_note, with_naming
+from prizma.recordings.samples import Cutter
 from prizma.recordings.spool import Coded, Spool, picked
 from prizma.spec.config import Config
+from prizma.spec.frames import input_columns
+from prizma.spec.front_ends import FilterBank, FrontEnd, Gradients
 
 MAX_DOMAINS = 1024
 _STRIP = 256  # features that are calibrated at a time
 _NOT_FOR = {
     ".npz": ("ignore", "feature"),
-    "IDX": ("label", "domain", "ignore", "feature"),
-    "LIBSVM": ("label", "domain", "ignore", "feature"),
+    **dict.fromkeys(("IDX", "LIBSVM", "WAV"), ("label", "domain", "recording", "ignore", "feature")),
 }
 
 
 class Recordings:
-    """Training and test rows, with their features in one order and their labels and domains as codes."""
+    """Training and test rows, with their features in one order and their labels and domains as codes.
 
-    def __init__(self, files: ExitStack, options: Reading, features: int | None, saved: Checkpoint | None) -> None:
-        self._files, self._saved = files, saved
+    For a front end, the rows are samples or images, and their features are channels or pixels.
+    """
+
+    def __init__(
+        self,
+        files: ExitStack,
+        options: Reading,
+        config: Config | None,
+        saved: Checkpoint | None,
+        front_end: FrontEnd | None,
+    ) -> None:
+        self._files, self._saved, self.front_end = files, saved, front_end
+        self.paths: tuple[Sequence[Path], Sequence[Path]] = (), ()  # of the training files, and the test files
         self._options = options = options.over(saved.reading) if saved and saved.reading else options
         self.train, self.test = Spool(self._scratch()), Spool(self._scratch())
         self.feature_names, self.label_source = saved.feature_names if saved else None, ""
         self.labels = Names("labels", Config.highest("classes"), options.label_case, options.na_label == "empty")
         self.domains = Names("domains", MAX_DOMAINS, options.label_case)
         self.skipped: Counter[str] = Counter()  # lines, by the reason
-        self._width = saved.config.features if saved else features
+        config = saved.config if saved else config
+        self._width = input_columns(config) if config else front_end.words if isinstance(front_end, Gradients) else None
         self._width_source = "the checkpoint" if saved else "the config"
-        self._chooser = ColumnChooser(options, self.feature_names, self._width if saved else None)
+        self._chooser = ColumnChooser(options, self.feature_names, self._width if saved else None, front_end)
+        has_rate = config is not None and isinstance(config.front_end, FilterBank) and config.front_end.sample_rate
+        rate_source = self._width_source if has_rate else "--sample-rate"
+        self._cutter = Cutter(front_end, rate_source, self.skipped) if isinstance(front_end, FilterBank) else None
+        self.recording_names = self._cutter.names if self._cutter else []
         self._indices, self._dense, self._taught = Indices(options.first_index), False, 0
         self._pipes: dict[Path, IO[bytes]] = {}
         for name in saved.classes.tolist() if saved else ():
@@ -67,16 +87,20 @@ class Recordings:
         train: Sequence[Path],
         test: Sequence[Path],
         options: Reading,
-        features: int | None = None,
+        config: Config | None = None,
         saved: Checkpoint | None = None,
+        front_end: FrontEnd | None = None,
     ) -> Iterator[Recordings]:
-        """`features` is a config's number of them. Files for a `saved` learner are read as its first ones were."""
+        """`config` is one that the files must match. Files for a `saved` learner are read as its first ones were."""
         with ExitStack() as files:
-            self = cls(files, options, features, saved)
+            self = cls(files, options, config, saved, front_end)
+            if self._cutter:
+                self._options = with_naming(self._options, train, self.labels.seen)
             marked = [path for at, path in enumerate(train) if self._add(path, at, self.train)]
             self._taught = len(self.labels.seen)
             if train:
                 self._check_columns(train[0], self.train)
+            self.paths = train, test or marked
             for at, path in enumerate(test or marked):
                 self._add(path, at, self.test)
             if not train:
@@ -84,6 +108,15 @@ class Recordings:
             self.labels.check(self.label_source, gaps_are_names=self._options.na_label == "class")
             self._indices.settle(self._width, fixed_elsewhere=bool(saved) or self._dense)
             yield self
+
+    def with_rows(self, train: Iterable[Coded], test: Iterable[Coded], features: int) -> Recordings:
+        """Other rows that were made from these, with the same labels and domains."""
+        other = copy.copy(self)
+        other.train, other.test, other._width = Spool(self._scratch()), Spool(self._scratch()), features
+        for spool, blocks in (other.train, train), (other.test, test):
+            for block in blocks:
+                spool.append(block)
+        return other
 
     def _scratch(self) -> IO[bytes]:
         return self._files.enter_context(tempfile.TemporaryFile())
@@ -100,12 +133,12 @@ class Recordings:
             yield stack.enter_context(decompressed(self._pipes.get(path) or file))
 
     def _blocks(self, path: Path, spool: Spool) -> Iterator[Block]:
-        options, arrays = self._options, ArrayReader(self._options, self.skipped)
+        options, arrays = self._options, ArrayReader(self._options, self.skipped, self.front_end)
         with self._opened(path) as file:
             kind = format_of(file)
             for option in _NOT_FOR.get(kind, ()):
                 value = getattr(options, option)
-                if value and value not in (LABEL_FROM_FILE, NO_LABEL, *("first", "1") * (kind == "LIBSVM")):
+                if value and value not in (*NOT_COLUMNS, *("first", "1") * (kind == "LIBSVM")):
                     raise DataError(f"--{option} does not apply to {kind} files")
             text = io.TextIOWrapper(file, encoding="utf-8-sig")
             if kind == ".npz":
@@ -114,7 +147,15 @@ class Recordings:
                 yield from arrays.npy(file, self._chooser)
             elif kind == "IDX":
                 yield from arrays.idx(path, file, self._opened)
+            elif kind == "WAV":
+                from prizma.recordings.wav import read_wav
+
+                if not self._cutter:
+                    raise DataError("it is WAV audio, which needs a filter bank: pass --window")
+                yield from read_wav(file, self.skipped)
             elif kind == "LIBSVM":
+                if self._cutter:
+                    raise DataError("it is LIBSVM, which holds rows of features and not samples")
                 yield from read_libsvm(text, self.skipped, skip_gaps=options.gaps == "skip")
             elif kind == "ARFF":
                 from prizma.recordings.weka import as_csv
@@ -128,15 +169,21 @@ class Recordings:
     def _add(self, path: Path, place: int, spool: Spool) -> bool:
         """Returns whether the file marks other rows for the other spool."""
         before, left_out = spool.rows, False
+        if cutter := self._cutter:
+            cutter.start_file(path)
         try:
             for block in self._blocks(path, spool):
                 if block.held_out in (None, spool is self.test):
                     features = self._arranged(block, path)
-                    spool.append(Coded(features, *self._coded(self._labelled(block, path, spool)), place))
+                    coded = Coded(features, *self._coded(self._labelled(block, path, spool)), place)
+                    for piece in cutter.cut(block, coded) if cutter else [coded]:
+                        spool.append(piece)
                 else:
                     left_out = True
             if spool.rows == before:
                 raise DataError(f"it holds no {'test' if spool is self.test else 'training'} rows")
+            if cutter:
+                cutter.end_file()
         except UnicodeError:
             raise DataError(f"{path}: it is not UTF-8 text: save it as CSV UTF-8") from None
         except (DataError, OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
@@ -155,15 +202,17 @@ class Recordings:
         self.feature_names, self._dense = wanted or names, True
         if rows.shape[1] != self._width:
             advice = ": pass --label none if it has no labels" * (rows.shape[1] == self._width - 1)
-            raise DataError(f"it has {rows.shape[1]} features, but {self._width_source} has {self._width}{advice}")
+            advice *= bool(block.labels or not self._cutter)
+            found = f"{rows.shape[1]} {'channels' if self._cutter else 'features'}"
+            raise DataError(f"it has {found}, but {self._width_source} has {self._width}{advice}")
         return rows
 
     def _labelled(self, block: Block, path: Path, spool: Spool) -> Block:
         label, first = self._options.label, self._chooser.first
-        if label in (LABEL_FROM_FILE, NO_LABEL) and not (first and positions(label, first.names)):
-            name = Path(path.name.removesuffix(".gz")).stem if label == LABEL_FROM_FILE else ""
+        if label in NOT_COLUMNS and not (first and positions(label, first.names)):
+            name = "" if label == NO_LABEL else class_of(path, self._options)
             labels = Column([name], np.zeros(block.features.shape[0], np.intp))
-            return block._replace(labels=labels, label_source="the files' names" if name else "")
+            return block._replace(labels=labels, label_source=f"the {label}s' names" if name else "")
         if block.labels is None and spool is self.train:
             raise DataError(
                 "it has no labels: give it after --test to predict them, or say where they are with --label"
@@ -175,7 +224,7 @@ class Recordings:
         none = np.full(block.features.shape[0], NONE, np.int16)
         try:
             for name in map(tidy, block.labels.spellings if block.labels else ()):
-                if is_fraction(name) and self._options.label != LABEL_FROM_FILE:
+                if is_fraction(name) and self._options.label not in NOT_COLUMNS:
                     raise DataError(f"the label {name} is neither a whole number nor text")
             labels = self.labels.codes(block.labels) if block.labels else none
         except DataError as error:
@@ -184,19 +233,24 @@ class Recordings:
         return labels, self.domains.codes(block.domains) if block.domains else none
 
     def _check_columns(self, path: Path, spool: Spool) -> None:
-        if not (columns := self._chooser.first):
-            return
-        self._indices.settle(self._width, fixed_elsewhere=True)
-        most, saved = 2 * WORDS_IN_A_BLOCK // self.features, self._saved
         try:
-            if columns.label_guessed:
-                sample = np.concatenate([*self._sample(self.blocks(spool), spread_over(spool.rows, most))])
-                known = set(self.labels.seen[: len(saved.classes)]) if saved else None
-                check_guessed_label(columns, set(self.labels.rows), sample, known)
-            if not saved:  # whose features are settled
-                check_features(columns, np.concatenate([*self._sample(self.blocks(spool), np.arange(most))]))
+            if columns := self._chooser.first:
+                self._raise_doubts(columns, spool)
+            if self._cutter:
+                self.front_end = self._cutter.bank(self.features)
         except DataError as error:
             raise DataError(f"{path}: {error}") from None
+
+    def _raise_doubts(self, columns: Columns, spool: Spool) -> None:
+        self._indices.settle(self._width, fixed_elsewhere=True)
+        most, saved = 2 * WORDS_IN_A_BLOCK // self.features, self._saved
+        if columns.label_guessed:
+            sample = np.concatenate([*self._sample(self.blocks(spool), spread_over(spool.rows, most))])
+            known = set(self.labels.seen[: len(saved.classes)]) if saved else None
+            check_guessed_label(columns, set(self.labels.rows), sample, known)
+        if not saved:  # whose features are settled
+            first = np.concatenate([*self._sample(self.blocks(spool), np.arange(most))])
+            check_features(columns, first, are_samples=bool(self._cutter))
 
     @staticmethod
     def _sample(blocks: Iterator[Coded], numbers: NDArray[np.int64]) -> Iterator[Any]:
@@ -205,14 +259,22 @@ class Recordings:
     @property
     def features(self) -> int:
         width = self._width or self._indices.features
-        check_width(width)
+        if not self.front_end:
+            check_width(width)
         return width
 
+    @property
+    def names_takes(self) -> bool:
+        """Whether each file is a recording of one class."""
+        return bool(self._cutter) and self.label_source == f"the {self._options.label}s' names"
+
     def notes(self) -> list[str]:
-        """What was left out without being asked for by name."""
+        """What was left out without being asked for by name, and which classes the files' names gave."""
         notes = [f"Skipped {reason}: {count:,}" for reason, count in self.skipped.items() if count]
         if (first := self._chooser.first) and first.index is not None:
             notes.append(f"Left out {first.describe(first.index)} as a data frame's index (--feature 1 keeps it)")
+        if self.names_takes and self.paths[0]:
+            notes.append(naming_note(self._options, self.paths[0]))
         return notes
 
     def reading(self) -> Reading:

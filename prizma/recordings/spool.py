@@ -10,14 +10,51 @@ import numpy as np
 from numpy.typing import NDArray
 
 
+class Frames(NamedTuple):
+    """What a core with a front end takes in place of rows of features: frames of samples, or images."""
+
+    values: NDArray[Any]  # in raw units
+    labels: NDArray[np.int16]
+    rows: NDArray[np.intp]  # for each, the first row that needs it
+
+    def pick(self, rows: slice | NDArray[Any]) -> Frames:
+        chosen = np.zeros(self.rows.max(initial=-1) + 1, bool)
+        chosen[rows] = True
+        kept = chosen[self.rows]
+        return Frames(self.values[kept], self.labels[kept], (chosen.cumsum() - 1)[self.rows[kept]])
+
+
 class Coded(NamedTuple):
     features: Any  # sparse if they are LIBSVM's, until `Recordings.blocks` fills them in
     labels: NDArray[np.int16]  # codes from `Names`
     domains: NDArray[np.int16]
     file: int  # its place among the training files, or among the test files
+    # Rows that are samples come with no break among them.
+    recording: int = 0  # its place in `Recordings.recording_names`
+    start: int = 0  # the first row's place in that recording
+    places: NDArray[np.int64] | None = None  # those two for each row, if the rows are windows
+    frames: Frames | None = None  # if the rows have come out of a front end
 
     def pick(self, rows: slice | NDArray[Any]) -> Coded:
-        return self._replace(features=self.features[rows], labels=self.labels[rows], domains=self.domains[rows])
+        return self._replace(
+            features=self.features[rows],
+            labels=self.labels[rows],
+            domains=self.domains[rows],
+            places=None if self.places is None else self.places[rows],
+            frames=self.frames and self.frames.pick(rows),
+        )
+
+    def samples(self, start: int, end: int) -> Coded:
+        return self.pick(slice(start, end))._replace(start=self.start + start)
+
+    @property
+    def inputs(self) -> NDArray[Any]:
+        """For a `Model`."""
+        return self.frames.values if self.frames else self.features
+
+    @property
+    def input_labels(self) -> NDArray[np.int16]:
+        return self.frames.labels if self.frames else self.labels
 
 
 def picked(blocks: Iterable[Coded], numbers: NDArray[np.int64]) -> Iterator[Coded]:
@@ -43,8 +80,12 @@ class Spool:
         self.rows += len(block.labels)
 
     def __iter__(self) -> Iterator[Coded]:
-        self._file.seek(0)
-        return (pickle.load(self._file) for _ in range(self._blocks))
+        """Each pass keeps its own place, so that one can be made within another."""
+        place = 0
+        for _ in range(self._blocks):
+            self._file.seek(place)
+            block, place = pickle.load(self._file), self._file.tell()
+            yield block
 
 
 def _narrowed(features: Any) -> Any:

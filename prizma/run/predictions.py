@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import BinaryIO
 
 import numpy as np
 
 from prizma.learner.model import Model
+from prizma.recordings.gather import Recordings
 from prizma.recordings.names import is_whole, tidy
 from prizma.recordings.spool import Coded
 from prizma.spec.frames import MARGIN, Results
@@ -23,11 +23,13 @@ def _cell(name: str) -> str:
 
 
 class PredictionWriter:
-    def __init__(self, file: BinaryIO, model: Model, labels: Sequence[str]) -> None:
+    def __init__(self, file: BinaryIO, model: Model, recordings: Recordings) -> None:
         self._file, self._model, self._rows = file, model, 0
-        self._labels = np.array([*map(_cell, labels), ""], object)
+        self._labels = np.array([*map(_cell, recordings.labels.seen), ""], object)
         self._classes = np.array([_cell(tidy(str(name))) for name in model.classes.tolist()], object)
-        file.write(b"row,label,prediction,expert,surprise,novel,margin\n")
+        self._recordings = [f",{_cell(str(path))},{_cell(name)}," for path, name in recordings.recording_names]
+        places = b",file,recording,sample" if self._recordings else b""
+        file.write(b"row,label,prediction,expert,surprise,novel,margin%b\n" % places)
 
     def write(self, block: Coded, results: Results) -> None:
         columns = (
@@ -41,5 +43,8 @@ class PredictionWriter:
         rows = zip(
             range(self._rows + 1, self._rows + len(results) + 1), *(part.tolist() for part in columns), strict=True
         )
-        self._file.write("".join(map("%d,%s,%s,%d,%.3f,%d,%.3f\n".__mod__, rows)).encode())
+        lines = [*map("%d,%s,%s,%d,%.3f,%d,%.3f".__mod__, rows)]
+        for at, (recording, start) in enumerate([] if block.places is None else block.places.tolist()):
+            lines[at] += f"{self._recordings[recording]}{start + 1}"
+        self._file.write("\n".join([*lines, ""]).encode(errors="replace"))  # A file's name need not be UTF-8.
         self._rows += len(results)

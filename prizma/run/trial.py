@@ -15,7 +15,8 @@ from prizma.recordings.gather import MAX_DOMAINS, Recordings
 from prizma.recordings.names import NONE
 from prizma.recordings.spool import Coded
 from prizma.run.lda import StreamingLda
-from prizma.spec.frames import Labels, Results, labelled
+from prizma.spec.frames import NO_WINDOW, Labels, Results, Tags, labelled
+from prizma.spec.front_ends import FilterBank
 
 Listener = Callable[[Coded, Results], None]
 _EVERY_GROUP = range(NONE, MAX_DOMAINS)  # with the rows that are in none
@@ -33,6 +34,8 @@ class Trial:
     """Groups are domains, files or classes. Each is tested after its last training row, and again at the end.
 
     Those that a `resumed` checkpoint has learned are also tested before any row is.
+    With no test rows, each training row is scored before it is learned, unless the rows are windows: each of those is
+    nearly a copy of the last. With a front end, `recordings` come from `extraction.behind_front_end`.
     """
 
     def __init__(
@@ -53,6 +56,8 @@ class Trial:
         has_domains = bool(recordings.domains.seen) and any((block.domains != NONE).any() for block in scored)
         self.grouping = "domain" if has_domains else "file" if by_file else "class"
         self._old_groups = self._learned_by(resumed) if resumed and recordings.train.rows else []
+        self._has_windows = isinstance(model.config.front_end, FilterBank)
+        self._done, self._interrupted = 0, False  # training rows so far, and whether a test came after the last
         self.learned_rows = 0
         self.on_learned: list[Listener] = []  # given the answers to training rows
         self.on_scored: list[Listener] = []  # and the answers that make the accuracy
@@ -111,12 +116,30 @@ class Trial:
             )
         return scores
 
+    def _tags(self, labels: NDArray[np.int16]) -> Tags:
+        return labelled(self._numbers[labels], labels != NONE)
+
+    def _take_up(self, recording: int) -> None:
+        """A test has used the filters, so they hear the recording again as far as it has been learned."""
+        left = self._done
+        for whole in self._recordings.train:
+            block, left = whole.pick(slice(left)), left - len(whole.labels)
+            if (heard := _in_recordings(block, [recording])).any():
+                self._model.answer(block.pick(heard).inputs)
+            if left <= 0:
+                return
+
     def _learn(self, block: Coded) -> None:
-        tags, baseline = labelled(self._numbers[block.labels], block.labels != NONE), self._baseline
-        results = self._model.learn(block.features, tags)
+        if self._interrupted and block.places is not None and not block.inputs[0, 0]:  # which would mark a start
+            self._take_up(block.places[0, 0])
+        self._done, self._interrupted = self._done + len(block.labels), False
+        tags, baseline = self._tags(block.labels), self._baseline
+        results = _of_rows(
+            block, self._model.learn(block.inputs, self._tags(block.input_labels) if block.frames else tags)
+        )
         _tell(self.on_learned, block, results)
         self.learned_rows += int(np.count_nonzero(block.labels != NONE))
-        if not self._recordings.test.rows:
+        if not (self._recordings.test.rows or self._has_windows):
             answers = [baseline.answer_and_learn(block.features, tags)] if baseline else []
             self._count(block, [self._model.named(results), *answers])
             _tell(self.on_scored, block, results)
@@ -124,15 +147,23 @@ class Trial:
             baseline.learn(block.features, tags)
 
     def _test(self, due: Sequence[int]) -> dict[int, list[float]]:
-        self._tally[:], is_final = 0, due is _EVERY_GROUP
-        for whole in self._recordings.blocks(self._recordings.test):
-            block = whole if is_final else whole.pick(np.isin(self.groups(whole), due))
+        self._tally[:], self._interrupted, is_final = 0, True, due is _EVERY_GROUP
+        for block in self._recordings.blocks(self._recordings.test) if is_final else self._test_rows(due):
             if len(block.labels):
-                results = self._model.answer(block.features)
+                results = _of_rows(block, self._model.answer(block.inputs))
                 answers = [self._baseline.predict(block.features)] if self._baseline else []
                 self._count(block, [self._model.named(results), *answers])
                 _tell(self.on_scored if is_final else [], block, results)
-        return self._accuracies()
+        return {group: accuracies for group, accuracies in self._accuracies().items() if group in due}
+
+    def _test_rows(self, due: Sequence[int]) -> Iterator[Coded]:
+        """Those of these groups. Filters need all of a recording, so windows come with the rest of theirs."""
+        test = self._recordings.test
+        blocks = (block.pick(np.isin(self.groups(block), due)) for block in self._recordings.blocks(test))
+        if not self._has_windows:
+            return blocks
+        wanted = [*{each for block in blocks if block.places is not None for each in block.places[:, 0].tolist()}]
+        return (block.pick(_in_recordings(block, wanted)) for block in test)
 
     def _count(self, block: Coded, answers: list[Labels]) -> None:
         scored, size = block.labels != NONE, self._tally.shape[1]
@@ -143,6 +174,16 @@ class Trial:
         """Each learner's, in each group that has been scored."""
         rows, right = self._tally[0], self._tally[1:]
         return {group: (right[:, group] / rows[group]).tolist() for group in rows[:NONE].nonzero()[0].tolist()}
+
+
+def _in_recordings(block: Coded, recordings: list[int]) -> NDArray[np.bool_]:
+    assert block.places is not None
+    return np.isin(block.places[:, 0], recordings)
+
+
+def _of_rows(block: Coded, results: Results) -> Results:
+    """From those of a model, which has one for each frame."""
+    return results[results["label"] != NO_WINDOW] if block.frames else results
 
 
 def _tell(listeners: list[Listener], block: Coded, results: Results) -> None:

@@ -68,6 +68,7 @@ def run(capsys):
     def run(*words, fails=False):
         status, printed = main(["run", "--json", *words]), capsys.readouterr()
         assert status == fails, printed.err
+        run.notes = printed.err
         return printed.err if fails else json.loads(printed.out)
 
     return run
