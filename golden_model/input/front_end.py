@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prizma.fixed_point.jit import OPTIONS
+from prizma.fixed_point.simd import primitives  # noqa: F401  # which teaches Numba the logarithm's bit_length
 from prizma.golden_model.input.filter_bank import blank_history, filter_frame
 from prizma.golden_model.input.gradients import blank_workings, pool_gradients
 from prizma.spec.filters import design_filters

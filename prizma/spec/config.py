@@ -276,7 +276,8 @@ class Config:
 
     def differences(self, other: Config) -> list[str]:
         """The fields in which they differ, other than those of HARDWARE, which change no bit of state."""
-        return [name for name, value in asdict(self).items() if value != getattr(other, name) and name not in HARDWARE]
+        theirs = asdict(other)
+        return [name for name, value in asdict(self).items() if value != theirs[name] and name not in HARDWARE]
 
     def to_toml(self) -> str:
         return tomli_w.dumps({name: value for name, value in asdict(self).items() if value is not None})
