@@ -29,6 +29,10 @@ def bus_bench(config, program, folder):
     _run(program, "bus_benches", config, folder, tests=12)
 
 
+def window_bench(program, folder):
+    _run(program, "window_benches", "filtered", folder, tests=4)
+
+
 def uart_bench(program, folder):
     _run(program, "uart_benches", "small", folder, tests=9)
 

@@ -53,6 +53,7 @@ POOLED = BY_CLASS.replace(front_end=Gradients(7, 10, 2), input_bits=13, input_fr
 BUS_CONFIGS = {
     "small": Config(features=3, classes=2, experts=2, latents=1, scaling="linear", update_delay=1, input_bits=10),
     "pipelined": Config.preset("tiny", features=3, classes=2, experts=4, lanes=3, update_delay=3, **HASTY),
+    "filtered": FILTERED,
 }
 UART_DIVISOR = 12
 

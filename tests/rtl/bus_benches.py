@@ -113,7 +113,7 @@ class Rig:
         expected, self.clipped = self.golden.process(self.rows[part], self.tags[part])
         assert not answer_field(answers, "fault").any()
         for name in RESULT.names:
-            assert (answer_field(answers, name) == expected[name]).all(), name
+            assert (answer_field(answers, name).astype(RESULT[name]) == expected[name]).all(), name
         return expected
 
     async def learn(self, part):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from cocotb_benches import bus_bench, serial_design, uart_bench
+from cocotb_benches import bus_bench, serial_design, uart_bench, window_bench
 from support import BUS_CONFIGS, BY_CLASS, BY_DOMAIN, EVERY_MECHANISM, FILTERED, FOLDED, LATTICE, POOLED, RADIAL
 from trials import every_trial, lockstep
 
@@ -52,6 +52,7 @@ BENCHES = {
     "radial": _with_bfm(RADIAL, "Lift"),
     "gradients": _with_bfm(POOLED, "GradientsFrontEnd Edges CellSums"),
     "axi-lite": _on_bus("pipelined", "axi-lite", "Top AxiLite Peripheral Control Framer Core"),
+    "windows": Bench(bare_top(FILTERED, "axi-lite"), Flavour.STOCK, window_bench, ["Framer", "Core"]),
     "wishbone": _on_bus("small", "wishbone", "Wishbone"),
     "serial": Bench(serial_design(), Flavour.STOCK, uart_bench, ["SerialTop", "Uart", "PacketLink", "PacketServer"]),
 }

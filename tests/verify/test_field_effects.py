@@ -1,18 +1,20 @@
 # amaranth: UnusedElaboratable=no
 """No `Config` field is silently ignored: each changes the answers, or else the cycles and no answer."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from itertools import combinations
 
 import numpy as np
 import pytest
-from support import BY_CLASS, BY_DOMAIN, EVERY_MECHANISM, LATTICE, eventful_rows
+from support import BY_CLASS, BY_DOMAIN, EVERY_MECHANISM, FILTERED, LATTICE, POOLED, eventful_rows
 from trials import TRAFFIC
 
 from prizma import Config
 from prizma.golden_model.backend import GoldenCore
 from prizma.rtl.core import Core
 from prizma.rtl.timing import answer_times
+from prizma.spec.frames import row_words
+from prizma.spec.state import fresh_state
 
 # For each field, a config and a second value. A choice or a flag takes all its values. A third item gives the other
 # fields that `Config` ties to it.
@@ -77,6 +79,24 @@ def test_a_field_changes_the_answers(spec):
     values = spec.metadata.get("choices", (False, True)) if other is None else (getattr(config, spec.name), other)
     results = [answers(config.replace(**{spec.name: value}, **dict(*tied).get(value, {}))) for value in values]
     assert not any(np.array_equal(*pair) for pair in combinations(results, 2))
+
+
+@pytest.mark.parametrize(
+    ("config", "name"),
+    [(config, spec.name) for config in (FILTERED, POOLED) for spec in fields(config.front_end) if spec.init],
+    ids=lambda each: each if isinstance(each, str) else each.front_end.kind,
+)
+def test_a_front_ends_field_changes_the_answers(config, name):
+    """But for the sample rate, which only names the rate that files must have."""
+    value = getattr(config.front_end, name) + (1 if name == "sample_rate" else -1)
+    other = config.replace(front_end=replace(config.front_end, **{name: value}))
+    # Frames of one length are the same for both, or they alone would explain a difference.
+    sources = config, (config if row_words(other) == row_words(config) else other)
+    first, second = (
+        GoldenCore(each, fresh_state(each)).process(*eventful_rows(source, 0, 400)[1:])[0]
+        for each, source in zip((config, other), sources, strict=True)
+    )
+    assert np.array_equal(first, second) == (name == "sample_rate")
 
 
 @pytest.mark.parametrize("name", IN_A_LATTICE)

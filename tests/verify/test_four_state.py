@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from amaranth.lib import wiring
 from jinja2 import Template
-from support import BUS_CONFIGS, BY_CLASS, BY_DOMAIN, EVERY_MECHANISM, FOLDED, LATTICE, eventful_rows
+from support import BUS_CONFIGS, BY_CLASS, BY_DOMAIN, EVERY_MECHANISM, FILTERED, FOLDED, LATTICE, eventful_rows
 
 from prizma.host.driver import Driver
 from prizma.rtl.core import Core
@@ -19,6 +19,7 @@ from prizma.rtl.interface.top import DEFAULT_NAME, Top
 from prizma.rtl.verilog import to_verilog
 from prizma.sim.scoreboard import Scoreboard
 from prizma.sim.transport import patience
+from prizma.spec.filters import START
 from prizma.spec.frames import RAW, Fault, answer_field, row_words
 from prizma.spec.registers import REGISTER_BITS, REGISTERS
 from prizma.system.tools import run
@@ -102,11 +103,22 @@ def bad_frames(icarus, config):
         (FOLDED, "axi-lite"),
         (LATTICE, "axi-lite"),
         (EVERY_MECHANISM, "axi-lite"),
+        (FILTERED, "axi-lite"),
     ],
-    ids=["a head on AXI", "Wishbone", "one access at a time", "folded", "a lattice with centres", "every mechanism"],
+    ids=[
+        "a head on AXI",
+        "Wishbone",
+        "one access at a time",
+        "folded",
+        "a lattice with centres",
+        "every mechanism",
+        "a filter bank",
+    ],
 )
 def test_no_x_reaches_an_output(config, bus, tmp_path):
     state, rows, tags = eventful_rows(config, 0, 200)
+    if config == FILTERED:
+        rows[100, 0] = START  # as the reset before it does, which the model knows nothing of
     with simulated(config, bus, tmp_path, state) as (icarus, addresses):
         driver = Driver(config, icarus)
         driver.enable_interrupts("novel", "full", "bad_frame")

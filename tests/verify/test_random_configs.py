@@ -1,26 +1,36 @@
+# amaranth: UnusedElaboratable=no
 """Configs drawn from the ranges that `Config` itself declares, so that a new field is drawn as soon as it exists."""
 
 import re
+from contextlib import suppress
 from dataclasses import fields
 from functools import cache
 from itertools import product
 
 import numpy as np
 import pytest
-from support import LATTICE
+from banks import run_bank
+from support import LATTICE, eventful_frames
 from trials import eventful, extreme, huddled, lockstep, scrambled, twins
 
-from prizma import Config, ConfigError
+from prizma import Config, ConfigError, FilterBank
+from prizma.rtl.core import Core
+from prizma.rtl.timing import answer_times
 from prizma.sim.build import Aim, Flavour, build_design, top_with_bfm
 from prizma.sim.transport import BfmCore, load_bfm
 from prizma.spec.config import MAX_LATTICE, MECHANISMS
+from prizma.spec.frames import labelled
+from prizma.spec.front_ends import MAX_BANDS, MAX_CHANNELS
+from prizma.spec.rule import Role
 
 SEEDS = range(50)
+BANK_SEEDS, MOST_FEATURES_ALONE, CORES_WITH_BANKS = range(24), 80, 5
 # Only to keep the builds short. A field that adds logic belongs here.
 LARGEST = {"features": 20, "classes": 6, "experts": 9, "latents": 5, "stage_latents": 5, "hidden": 7}
 LARGEST |= {"lanes": 5, "head_lanes": 4, "lift_units": 12, "physical_stages": 3, "centres": 12}
 MOST_UNFOLDED = 8  # features of a lattice with a physical stage for each
-NUMBERS = {spec.name: spec for spec in fields(Config) if "range" in spec.metadata}
+FIELDS = [spec for spec in fields(Config) if spec.name != "front_end"]  # A filter bank is drawn apart.
+NUMBERS = {spec.name: spec for spec in FIELDS if "range" in spec.metadata}
 
 
 def ends(spec):
@@ -44,7 +54,7 @@ def draw(spec, random):
 def random_config(seed):
     """While `Config` refuses the values, draw again one of the fields that its complaint names."""
     random = np.random.default_rng(seed)
-    values = {spec.name: draw(spec, random) for spec in fields(Config)}
+    values = {spec.name: draw(spec, random) for spec in FIELDS}
     # A third of the configs have no optional mechanism, and the rest have some.
     values |= {name: Config.default(name) for name in MECHANISMS if seed % 3 == 0 or random.random() < 0.3}
     # A lattice needs a latent for each feature, which chance alone would seldom give it.
@@ -59,11 +69,11 @@ def random_config(seed):
             # Numbers first, or the choices with the fewest constraints would crowd out the rest.
             numbers = [word for word in named if word in NUMBERS and random.random() < 0.98]
             name = random.choice(numbers or named).item()
-            values[name] = draw(next(spec for spec in fields(Config) if spec.name == name), random)
+            values[name] = draw(next(spec for spec in FIELDS if spec.name == name), random)
     raise AssertionError(f"no valid config came of {values}")
 
 
-@pytest.mark.parametrize("spec", fields(Config), ids=lambda spec: spec.name)
+@pytest.mark.parametrize("spec", FIELDS, ids=lambda spec: spec.name)
 def test_the_configs_reach_every_choice_and_limit(spec):
     assert {getattr(random_config(seed), spec.name) for seed in SEEDS} >= set(ends(spec))
 
@@ -100,3 +110,45 @@ def test_the_largest_lattice_and_the_most_centres(sizes):
     config = LATTICE.replace(features=features, latents=features, centres=centres, classes=2, experts=2)
     config = config.replace(physical_stages=1, lanes=min(features, 4))
     bit_exact(config, [scrambled(config, 0, 5), huddled(config, 1, 5)], Aim.SPEED)
+
+
+@cache
+def random_bank(seed, most_features):
+    """Small windows, which a short run can fill many times. A hop may be longer than a window."""
+    random = np.random.default_rng([seed, 1])
+    while True:
+        most = {"window": 24, "hop": 16, "segments": 6, "channels": MAX_CHANNELS, "bands": MAX_BANDS}
+        sizes = {name: 1 + round((highest - 1) * random.random() ** 2) for name, highest in most.items()}
+        with suppress(ConfigError):
+            if (bank := FilterBank(**sizes)).features <= most_features:
+                return bank
+
+
+def test_the_banks_reach_each_kind_of_window():
+    banks = [random_bank(seed, MOST_FEATURES_ALONE) for seed in BANK_SEEDS]
+    kinds = {
+        (bank.hop == 1, bank.hop > bank.window, bank.lead > 0, bank.window % bank.segments > 0, bank.channels == 1)
+        for bank in banks
+    }
+    assert all(set(each) == {False, True} for each in zip(*kinds, strict=True))
+
+
+@pytest.mark.verify
+@pytest.mark.parametrize("seed", BANK_SEEDS)
+def test_a_filter_bank_alone_is_bit_exact(seed):
+    bank = random_bank(seed, MOST_FEATURES_ALONE)
+    run_bank(bank, *eventful_frames(bank, 3, seed, bank.frames + 5), hesitation=0.3 * (seed % 2))
+
+
+@pytest.mark.verify
+@pytest.mark.parametrize("place", range(CORES_WITH_BANKS))
+def test_bit_exact_and_cycle_exact_behind_a_filter_bank(place):
+    seed = [seed for seed in SEEDS if not random_config(seed).has_context][place]
+    config = random_config(seed).replace(front_end=random_bank(seed, LARGEST["features"]))
+    bit_exact(config, [eventful(config, seed, 600), extreme(config, seed % 2, 200), scrambled(config, seed)])
+
+    state, rows, _, _ = eventful(config, seed, 100)
+    state.role[:], rows[:, 0] = Role.FROZEN, 0  # so that no head is reset, and there is one recording
+    core = BfmCore(config, state, load_bfm(build_design(top_with_bfm(config), Flavour.LIBRARY, aim=Aim.SHORT_RUN)))
+    core.process(rows, labelled([0] * len(rows)))
+    assert core.transport.cycles == answer_times(Core(config), len(rows))[-1] + 2  # as in `test_lockstep.py`

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
-from blocks import BlockBench
-from support import eventful_frames
+from banks import check_cycles, falling_silent, run_bank
+from support import eventful_frames, unlabelled
 
-from prizma import Config, FilterBank
+from prizma import FilterBank
 from prizma.golden_model.input.front_end import Extractor
-from prizma.rtl.input.filter_bank import Filtering
-from prizma.spec.frames import RowKind
+from prizma.host.windows import frames_of
+from prizma.spec.filters import design_filters
 
 # With the number of frames to run.
 BANKS = {
@@ -15,46 +15,6 @@ BANKS = {
     "a hop past the window": (FilterBank(4, 7, channels=3, bands=3), 4),
     "most filters": pytest.param((FilterBank(4, 2, channels=16, bands=32), 3), marks=pytest.mark.long),
 }
-
-
-def run_bank(bank, frames, tags, hesitation=0.0):
-    """Holds the block to the model. Returns it, with the cycles on which it took each word and gave each feature."""
-    config, random = Config.preset("sensor", front_end=bank, classes=3), np.random.default_rng(0)
-    bench, model = BlockBench(config), Extractor(bank)(frames, tags)
-    block, taken, given, beats = Filtering(config, bench.parts), [], [], []
-    sink, source = block.sink, block.source
-
-    def labels_of(tags):
-        return np.where(tags["kind"] == RowKind.LABELLED, tags["label"], config.classes).tolist()
-
-    async def host(context):
-        cycle = clipped = 0
-        while len(taken) < frames.size or context.get(block.busy):
-            frame, place = divmod(len(taken), bank.words)
-            valid, ready = frame < len(frames) and random.random() >= hesitation, random.random() >= hesitation
-            ends, noise = place == bank.words - 1, int(random.integers(1 << 15))
-            word = int(frames[frame, place]) if valid else noise
-            context.set(sink.payload, {"value": word, "label": labels[frame] if valid and ends else noise & 3})
-            context.set(sink.valid, valid)
-            context.set(source.ready, ready)
-            if valid and context.get(sink.ready):
-                assert context.get(block.last) == ends
-                assert not ends or context.get(block.whole) == model.whole[frame]
-                taken.append(cycle)
-            if ready and context.get(source.valid):
-                given.append(cycle)
-                beats.append((context.get(source.payload.value), context.get(source.payload.label)))
-            clipped, cycle = clipped + context.get(block.clipped), cycle + 1
-            await context.tick()
-        assert clipped == model.clipped
-
-    labels = labels_of(tags)
-    bench.run(block, testbenches=[host])
-    rows = np.reshape(beats, (-1, bank.features, 2))
-    assert len(rows)
-    assert rows[..., 0].tolist() == model.features.tolist()
-    assert rows[:, -1, 1].tolist() == labels_of(model.tags)
-    return block, np.reshape(taken, frames.shape), np.reshape(given, rows.shape[:2])
 
 
 @pytest.mark.parametrize("case", BANKS.values(), ids=BANKS)
@@ -68,11 +28,13 @@ def test_a_steady_stream_takes_the_stated_cycles(case):
     bank = case[0]
     frames, tags = eventful_frames(bank, 3, 1, bank.frames + 1)
     frames[:, 0] = 0  # Power-up starts a recording.
-    block, taken, given = run_bank(bank, frames, tags)
-    first = 0
-    for frame, words in enumerate(taken):
-        row = frame - block.silent_frames
-        passage = block.passage(first, 0, row >= 0)
-        assert (words[0], words[-1]) == (first, passage.last_word)
-        assert row < 0 or given[row, -1] == passage.last_feature
-        first = passage.free
+    check_cycles(bank, frames, tags)
+
+
+def test_a_channel_that_stays_still_is_cleared_on_the_same_sample():
+    """These samples leave a filter humming, so a window that is read on each of them shows when that stops."""
+    bank = FilterBank(4, 1, channels=1, bands=1)
+    frames = frames_of(bank, falling_silent(bank, 0))
+    levels = Extractor(bank)(frames, unlabelled(frames)).features[:, :-1].any(axis=1)
+    assert np.flatnonzero(levels)[-1] == design_filters(bank).still_samples + bank.window - 1
+    run_bank(bank, frames, unlabelled(frames))
