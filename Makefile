@@ -54,6 +54,7 @@ bench: .venv/has-bench
 
 cores: .venv/has-test
 	$(BIN)/python tests/benchmarks/cores.py
+	$(BIN)/python tests/benchmarks/families.py
 	$(BIN)/python tests/benchmarks/luts.py
 
 test: .venv/has-test

@@ -21,6 +21,18 @@ _SCRIPT = (
     "write_verilog -noparallelcase"
 )
 _EMPTY_WIRE = re.compile(r"^ *wire \[-1:0\] .*;\n", re.MULTILINE)  # unused, once the script has run
+_ZEROED = re.compile(r"initial begin\n    (\S+ ?)\[0\] = (\d+'h0+);\n(?:    \1\[\d+\] = \2;\n)+  end")
+_LONGEST_LOOP = 4096  # Quartus refuses one of over 5,000 turns.
+
+
+def _as_loop(zeroed: re.Match[str]) -> str:
+    """Yosys clears a memory with a line for each word, which would be most of a large core's text."""
+    memory, zero, depth = zeroed[1], zeroed[2], zeroed[0].count(";")
+    lines = ["initial begin : clear_" + re.sub(r"[\\ ]", "", memory), "  integer at_;"]
+    for start in range(0, depth, _LONGEST_LOOP):
+        end = min(start + _LONGEST_LOOP, depth)
+        lines.append(f"  for (at_ = {start}; at_ < {end}; at_ = at_ + 1) {memory}[at_] = {zero};")
+    return "\n  ".join([*lines, "end"])
 
 
 def _from_rtlil(design: str) -> str:
@@ -30,7 +42,7 @@ def _from_rtlil(design: str) -> str:
     )
     if done.returncode:
         raise ToolError(f"Amaranth's Yosys failed:\n{done.stderr}")
-    return _EMPTY_WIRE.sub("", done.stdout)
+    return _ZEROED.sub(_as_loop, _EMPTY_WIRE.sub("", done.stdout))
 
 
 def to_rtlil(component: wiring.Component, name: str) -> str:

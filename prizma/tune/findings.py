@@ -51,7 +51,7 @@ class Findings:
             **({"Accuracy on test rows": f"{self.tested[place]:.3f}"} if self.tested else {}),
             "Weight memory, in bits": f"{size.weight_memory:,}",
             f"LUTs, of {target.luts:,}": f"{size.luts:,}",
-            f"Multipliers, of {target.dsps}": f"{size.dsps}",
+            **({f"Multipliers, of {target.dsps}": f"{size.dsps}"} if target.dsps else {}),
             f"Block RAMs, of {target.brams}": f"{size.brams}",
             "Lanes": f"{size.lanes}",
             "Physical stages": f"{physical_stages(confirmation.design.config)}",

@@ -6,7 +6,7 @@ from prizma.rtl.vendor.artix7 import primitives
 from prizma.synth.family import Family, Target
 
 ARTIX7 = Family(
-    name="artix7", synthesis="synth_xilinx -family xc7 -flatten", router=None, lut_scale=0.7, routable_share=0.7
+    name="artix7", synthesis="synth_xilinx -family xc7 -flatten", router=None, lut_scale=0.6, routable_share=0.7
 )
 
 

@@ -22,7 +22,7 @@ CORES = {
 SWEEP = {f"paper-{lanes}": f"--preset paper --lanes {lanes}" for lanes in (1, 2)}
 
 
-def route(name, seed):
+def route(name, seed, design=None):
     kept = FOLDER / f"{name}-seed-{seed}.json"
     if not kept.exists():
         out = kept.with_suffix("")
@@ -30,7 +30,7 @@ def route(name, seed):
         for stamp in list(FOLDER.glob(f"{name}-seed-*/netlist.sha256"))[:1]:  # Seeds can share a netlist.
             for file in (stamp.with_name("netlist.json"), stamp) if stamp.parent != out else ():
                 shutil.copy(file, out)
-        options = [*(CORES | SWEEP)[name].split(), "--seed", str(seed), "--out", out, "--json"]
+        options = [*(design or (CORES | SWEEP)[name]).split(), "--seed", str(seed), "--out", out, "--json"]
         done = subprocess.run([sys.executable, "-m", "prizma", "synth", *options], stdout=subprocess.PIPE, text=True)
         kept.write_text(json.dumps(json.loads(done.stdout)))  # A run that misses timing still has figures.
     return json.loads(kept.read_text())

@@ -7,15 +7,21 @@ from types import SimpleNamespace
 import pytest
 from amaranth import Fragment, Module, Signal
 from amaranth.hdl import IOPort
-from amaranth.lib import io
+from amaranth.lib import io, wiring
+from amaranth.lib.wiring import In, Out
 from amaranth.sim import Simulator
 from support import BUS_CONFIGS
 
 from prizma.errors import ConfigError
 from prizma.rtl.core import Core
+from prizma.rtl.verilog import to_rtlil
 from prizma.synth.boards import BOARDS, _BoardTop, board_sources, plan_clock
 from prizma.synth.family import Pll
+from prizma.synth.flow import TOP, Sources, implement
+from prizma.synth.platforms.tangnano20k import TangNano20kPlatform
 from prizma.synth.targets import TARGETS
+from prizma.system import kinds
+from prizma.system.outputs import check_folder
 
 ULX3S, ICEBREAKER = (BOARDS["ulx3s"], TARGETS["ecp5-25f"]), (BOARDS["icebreaker"], TARGETS["ice40-up5k"])
 TANG_NANO = BOARDS["tangnano20k"], TARGETS["gowin-gw2a-18"]
@@ -98,6 +104,30 @@ def test_the_tang_nanos_pins_are_those_of_sipeeds_examples():
         "15": ("led_0__io", "output"),
     }
     assert design.pins.count("IO_TYPE=LVCMOS33") == len(found)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("on_board", [True, False], ids=["with the PLL", "on the shell's pins"])
+def test_gowins_tools_take_a_counter(on_board, tmp_path):
+    board, target = TANG_NANO
+    m, count = Module(), Signal(8)
+    m.d.sync += count.eq(count + 1)
+    if on_board:
+        m.reset, m.rx, m.tx, m.irq = Signal(), Signal(), count[-1], count[-2]
+        with m.If(m.reset | m.rx):
+            m.d.sync += count.eq(0)
+        top = _BoardTop(m, board, plan_clock(board, target, 54, 1_000_000).pll)
+        files = TangNano20kPlatform().prepare(top, TOP, emit_src=False).files
+        sources = Sources(files[f"{TOP}.il"], files[f"{TOP}.cst"])
+    else:
+        top = wiring.Component({"data_in": In(1), "capture": In(1), "data_out": Out(1)})
+        m.d.comb += top.data_out.eq(count[-1] ^ top.data_in ^ top.capture)
+        top.elaborate = lambda _: m
+        sources = Sources(to_rtlil(top, TOP))
+    routed, bitstream = implement(sources, BUS_CONFIGS["small"], target, tmp_path, 54, 1, lambda *_: None)
+    assert routed.fmax_mhz > 54
+    assert ('"rPLL"' in (tmp_path / "layout.txt").read_text()) == on_board
+    check_folder(tmp_path, {bitstream.name: kinds.BITSTREAM} | kinds.SYNTHESISED)
 
 
 def test_those_pins_are_high_and_the_core_is_in_reset_while_the_pll_is_unlocked():

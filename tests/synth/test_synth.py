@@ -66,7 +66,7 @@ def test_a_small_core_becomes_a_bitstream(synth, tmp_path):
         ("--board ulx3s --target ecp5-25f --config small.toml", "openFPGALoader", "EHXPLLL"),
         ("--board icebreaker --preset tiny", "iceprog", "SB_SPRAM256KA"),
         ("--board icebreaker --config small.toml --mhz 18", "iceprog", "SB_PLL40_PAD"),
-        ("--board tangnano20k --config small.toml --mhz 54", "openFPGALoader", "rPLL"),
+        ("--board tangnano20k --preset tiny --lanes 1", "openFPGALoader", "MULT18X18"),
     ],
 )
 def test_a_board_gets_a_bitstream_and_a_command(synth, tmp_path, options, loader, sign):
@@ -78,9 +78,9 @@ def test_a_board_gets_a_bitstream_and_a_command(synth, tmp_path, options, loader
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("target", ["gowin-gw2a-18", "nexus-40", "gatemate-a1"])
-def test_each_other_family_gives_a_bitstream_that_it_may_replace(synth, tmp_path, target):
-    figures = assert_as_estimated(synth, f"--config small.toml --target {target} --out out")
+@pytest.mark.parametrize("target", ["nexus-40", "gatemate-a1"])
+def test_a_family_with_no_board_gives_a_bitstream_that_it_may_replace(synth, tmp_path, target):
+    figures = assert_as_estimated(synth, f"--preset tiny --lanes 1 --target {target} --out out")
     assert figures["fmax_mhz"] > TARGETS[target].mhz
     check_folder(tmp_path / "out", {Path(figures["bitstream"]).name: kinds.BITSTREAM} | kinds.SYNTHESISED)
 

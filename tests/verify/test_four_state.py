@@ -139,7 +139,7 @@ def test_a_memory_that_starts_undefined_is_seen(tmp_path):
     config = BUS_CONFIGS["small"]
 
     def undefined(verilog):
-        return re.sub(r"(?m)^ *\S+ ?\[\d+\] = \d+'h\w+;$", "", verilog)
+        return re.sub(r"(?m)^ *(for .*|\S+ ?\[\d+\] = \d+'h\w+;)$", "", verilog)
 
     with (
         simulated(config, "axi-lite", tmp_path, edit=undefined) as (icarus, _),
