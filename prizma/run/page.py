@@ -17,6 +17,8 @@ from prizma.page.drawing import COLOURS, GREY, drawing, label
 from prizma.recordings.gather import Recordings
 from prizma.recordings.names import NONE
 from prizma.recordings.spool import Coded
+from prizma.run.front_ends import row_name
+from prizma.run.pictures import front_end_pictures
 from prizma.run.pool import ran_out
 from prizma.run.trial import Score, Trial
 from prizma.spec.frames import Results
@@ -54,9 +56,11 @@ class RunPage:
         np.add.at(self._answers, (block.labels[labelled], self._model.named(results)[labelled]), 1)
 
     def page(self, scores: Sequence[Score], facts: Sequence[tuple[str, str]], command: str) -> Page:
+        front_end = self._model.config.front_end
         sections = [
             Section("Result", self._result(scores, facts)),
             Section(f"By {self._trial.grouping}", self._groups(scores)),
+            Section("Front end", front_end_pictures(front_end, self._recordings) if front_end else []),
             Section("Learning", self._learning()),
             Section("Commonest mistakes", self._mistakes()),
             Section("Config", [Listing(self._model.config.to_toml())]),
@@ -112,7 +116,7 @@ class RunPage:
         return [
             Plot(
                 figure,
-                f"Each training row's surprise, up to {_HIGHEST_SURPRISE} octaves, and the expert that answered it.",
+                f"Each training {row_name(self._model.config)}'s surprise, up to {_HIGHEST_SURPRISE} octaves, and the expert that answered it.",
             )
         ]
 
