@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import textwrap
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -56,7 +57,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> Report:
     from prizma.tune.findings import Findings, why_none
-    from prizma.tune.folds import Rows
+    from prizma.tune.front_ends import Catalogue
     from prizma.tune.journal import Journal
     from prizma.tune.page import tuning_page
     from prizma.tune.search import Search
@@ -72,19 +73,21 @@ def run(arguments: argparse.Namespace) -> Report:
         show("Reading")
         recordings = stack.enter_context(read_recordings(arguments))
         start = sized_config(arguments, recordings)
-        rows = Rows.of(recordings, start, arguments.rows)
         show(COMPILING)
+        catalogue = Catalogue(recordings, start, arguments.rows)
+        rows, aim = catalogue.start, replace(aim, longest_window=recordings.longest_window)
         with (
             Journal.open(paths["trials"]) as journal,
             Workers.start(journal, rows, arguments.jobs, arguments.scheduler) as workers,
         ):
-            outcome = Search(rows, start, aim, arguments.seed, workers).run(show)
+            outcome = Search(rows, start, aim, arguments.seed, workers, catalogue.rows).run(show)
         if not outcome.pick:
             raise ConfigError(why_none(aim, outcome))
         tuned = outcome.pick.design.config
         show("Measuring the tuned design")
         tested = _tested(arguments, recordings, start, tuned)
-        findings = Findings(aim, rows, outcome, outcome.pick, survey(tuned, rows, arguments.seed), tested)
+        signals = survey(tuned, catalogue.rows(tuned), arguments.seed)
+        findings = Findings(aim, rows, outcome, outcome.pick, signals, tested)
         banner = f"# The {aim.goal} design that `prizma tune` found for {aim.target.name}.\n"
         toml.write((banner + tuned.to_toml()).encode())
         page.write(tuning_page(findings, command_line(arguments)).html().encode())
@@ -92,12 +95,12 @@ def run(arguments: argparse.Namespace) -> Report:
 
 
 def _aim(arguments: argparse.Namespace) -> Aim:
-    from prizma.tune.moves import SEARCHED_FIELDS
+    from prizma.tune.moves import FRONT_END_FIELDS, SEARCHED_FIELDS
     from prizma.tune.sizing import Aim
 
     kept = frozenset(name.strip().lower() for names in arguments.keep for name in names.split(",") if name.strip())
-    if strangers := sorted(kept.difference(SEARCHED_FIELDS)):
-        complaint = unknown("field", strangers[0], SEARCHED_FIELDS)
+    if strangers := sorted(kept.difference(searched := SEARCHED_FIELDS + FRONT_END_FIELDS)):
+        complaint = unknown("field", strangers[0], searched)
         raise ConfigError(f"--keep takes fields that the search changes: {complaint}")
     target, board = chosen_part(arguments)
     return Aim(target, bool(board), arguments.goal, arguments.max_loss / 100, kept)
@@ -116,14 +119,16 @@ def _outputs(arguments: argparse.Namespace) -> dict[str, Path]:
 def _tested(arguments: argparse.Namespace, recordings: Recordings, *configs: Config) -> tuple[float, ...] | None:
     """What `prizma run` scores with each config, if any test row has a label."""
     from prizma.learner.model import Model
+    from prizma.run.extraction import behind_front_end
     from prizma.run.trial import Trial
 
     accuracies = []
     for config in configs if recordings.test.rows else ():
         model = Model(fresh_start(arguments, recordings, config), "golden")
-        if (accuracy := Trial(recordings, model, None, by_file=False).run()[0].accuracy) is not None:
+        rows = behind_front_end(recordings, config, model.scaling) if config.front_end else recordings
+        if (accuracy := Trial(rows, model, None, by_file=False).run()[0].accuracy) is not None:
             accuracies.append(accuracy)
-    return tuple(accuracies) or None
+    return tuple(accuracies) if len(accuracies) == len(configs) else None
 
 
 def _report(findings: Findings, paths: dict[str, Path], trials_run: int) -> Report:

@@ -55,6 +55,7 @@ class Block(NamedTuple):
     recordings: Column | None = None
     numbers: NDArray[np.intp] | None = None  # each row's place in the file, which counts the rows that were skipped
     sample_rate: float = 0  # in Hz, if the file says
+    tick: float = 0  # a time column's step from row to row, in its own unit, if there is one
 
     def pick(self, rows: NDArray[np.bool_]) -> Block:
         labels, domains, marks = (each and each.pick(rows) for each in (self.labels, self.domains, self.recordings))

@@ -16,8 +16,19 @@ import numpy as np
 from prizma.checkpoint import Reading
 from prizma.errors import DataError
 from prizma.recordings.blocks import CHARACTERS_IN_A_BLOCK, COMMENTS, CUT_SHORT, GAPS, SKIP_ADVICE, Block, Column
-from prizma.recordings.columns import DOMAIN, EMPTY, FEATURE, LABEL, LABEL_NAMES, RECORDING, ColumnChooser, Columns
+from prizma.recordings.columns import (
+    DOMAIN,
+    EMPTY,
+    FEATURE,
+    IGNORED,
+    LABEL,
+    LABEL_NAMES,
+    RECORDING,
+    ColumnChooser,
+    Columns,
+)
 from prizma.recordings.dialect import COMMENT, Head, Line, find_delimiter, is_number, is_word, split, usual_width
+from prizma.recordings.doubts import tick_of
 
 _HEAD_LINES = 100
 _LONGEST_LINE = 1 << 20
@@ -109,7 +120,7 @@ class _Table:
         self._whole_numbers = True  # so far
         self._latest: list[str] = []  # the last few lines that were parsed
         self._spellings: set[str] = set()  # of the labels and domains so far
-        self._rows_before = 0  # with those that were skipped
+        self._rows_before = 0  # with those that were skipped, and repeated headers
 
     def parse(self, text: list[str], number: int) -> Iterator[Block]:
         """`number` is that of the first line. A line that is no row is blanked, so that the others keep theirs."""
@@ -117,7 +128,12 @@ class _Table:
         if not set(blank + _ODD_STARTS).isdisjoint(map(itemgetter(0), text)):  # which spares most files a closer look
             text = [self._if_a_row(line, blank) if line.lstrip(blank)[:1] in _ODD_STARTS else line for line in text]
         if not preamble.isdisjoint(text):
+            restarts = [at for at, line in enumerate(text) if line in preamble and line.strip()]
             text = ["\n" if line in preamble else line for line in text]
+            for start, end in itertools.pairwise([0, *restarts]):
+                yield from self._rows(text[start:end], number + start)
+                self._rows_before += 1  # so that no window spans the restart
+            text, number = text[max(restarts, default=0) :], number + max(restarts, default=0)
         if text[-1].endswith("\n"):
             yield from self._rows(text, number)
             return
@@ -210,7 +226,9 @@ class _Table:
             return None
 
         source = "".join(map(columns.describe, columns.having(LABEL)))
-        return Block(features, column(LABEL), source, column(DOMAIN), self._names, recordings=column(RECORDING))
+        ticks = (tick_of(columns.name(at), records[str(at)]) for at in columns.having(IGNORED) if not self._latest)
+        block = Block(features, column(LABEL), source, column(DOMAIN), self._names, recordings=column(RECORDING))
+        return block._replace(tick=next(filter(None, ticks), 0))
 
     def _find_decimal(self, text: list[str], number: int) -> str | None:
         doubt = None

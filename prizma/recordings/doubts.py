@@ -38,11 +38,29 @@ _LEAST_STEPS = 8
 _LEAST_RUN = 20  # rows
 _MOST = 0.85  # of a counter's steps; the rest are restarts and dropped rows
 _FEW_CLASSES = 26
+_BURST = 50  # rows: a clock is read over this many, since a radio delivers samples in bunches
+_STEADY = 1.2  # the most that it may vary, as a ratio, and still tell a rate
 
 
 def _words(name: str) -> str:
     """`Time (s)`, `timeS` and `time_s` are all `time s`."""
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+
+
+def tick_of(name: str, cells: NDArray[Any]) -> float:
+    """How far a clock moves from row to row, or 0 if this is no clock, or is not in numbers."""
+    words = _words(name)
+    if len(cells) < 2 * _BURST or not (_CLOCK.fullmatch(words) or re.fullmatch("t( [mun]?s)?", words)):
+        return 0
+    try:
+        times = cells[: 20 * _BURST].astype(float)
+    except ValueError:
+        return 0
+    if not np.isfinite(times).all():
+        return 0
+    steps = times[_BURST:] - times[:-_BURST]
+    low, usual, high = np.quantile(steps, (0.2, 0.5, 0.8))
+    return float(usual) / _BURST if 0 < high < _STEADY * low else 0
 
 
 def _counts(values: NDArray[Any], name: str) -> bool:

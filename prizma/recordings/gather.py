@@ -268,6 +268,11 @@ class Recordings:
         """Whether each file is a recording of one class."""
         return bool(self._cutter) and self.label_source == f"the {self._options.label}s' names"
 
+    @property
+    def longest_window(self) -> int:
+        """That each file of samples has room for."""
+        return self._cutter.longest_window if self._cutter else 0
+
     def notes(self) -> list[str]:
         """What was left out without being asked for by name, and which classes the files' names gave."""
         notes = [f"Skipped {reason}: {count:,}" for reason, count in self.skipped.items() if count]

@@ -105,7 +105,7 @@ def sample_scaling(recordings: Recordings, config: Config) -> Scaling:
     return Scaling.calibrate(config, np.concatenate([block.features for block in chosen]))
 
 
-def _check_units(recordings: Recordings, config: Config, scaling: Scaling) -> None:
+def check_units(recordings: Recordings, config: Config, scaling: Scaling) -> None:
     """Each file is judged whole, since a quiet stretch alone would seem to be in smaller units."""
     for spool, paths in zip((recordings.train, recordings.test), recordings.paths, strict=True):
         for file, blocks in groupby(recordings.blocks(spool), attrgetter("file")):
@@ -148,7 +148,7 @@ def scored_and_learned(recordings: Recordings, config: Config, scaling: Scaling)
     """The rows for a `Trial` to score, and those to learn. They differ only if samples have to be held back."""
     if not config.front_end:
         return recordings, recordings
-    _check_units(recordings, config, scaling)
+    check_units(recordings, config, scaling)
     rows = behind_front_end(recordings, config, scaling)
     if isinstance(bank := config.front_end, FilterBank):
         _check_labels(rows, bank)

@@ -116,7 +116,8 @@ class RunPage:
         return [
             Plot(
                 figure,
-                f"Each training {row_name(self._model.config)}'s surprise, up to {_HIGHEST_SURPRISE} octaves, and the expert that answered it.",
+                f"Each training {row_name(self._model.config)}'s surprise, up to {_HIGHEST_SURPRISE} octaves, "
+                "and the expert that answered it.",
             )
         ]
 

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from prizma.spec.layout import physical_stages
 from prizma.synth.targets import TARGETS
+from prizma.tune.accuracy import Score
 from prizma.tune.folds import SEALED, Rows
+from prizma.tune.moves import FRONT_END_FIELDS, fields_of
 from prizma.tune.search import Confirmation, Design, Outcome
 from prizma.tune.signals import Signal, Survey
 from prizma.tune.sizing import Aim
 
 PROVENANCE = "LUTs are estimated, and cycles are simulated. The routed figures come from prizma synth."
 _SLOW_CYCLES = 10_000  # for a row, beyond which a simulation takes many minutes
+_NOTABLE_GAIN = 0.01  # of accuracy
 
 
 def points(share: float) -> str:
@@ -34,8 +37,18 @@ class Findings:
         return int((self.rows.folds == SEALED).sum())
 
     def changes(self) -> list[tuple[str, Any, Any]]:
-        start, tuned = asdict(self.outcome.start.design.config), asdict(self.pick.design.config)
+        start, tuned = fields_of(self.outcome.start.design.config), fields_of(self.pick.design.config)
         return [(name, value, tuned[name]) for name, value in start.items() if value != tuned[name]]
+
+    def neighbours(self) -> list[tuple[str, int, Score]]:
+        """For each other front end that was tried: the field that differs, its value, and the score."""
+        start = fields_of(self.outcome.start.design.config)
+        return [
+            (name, value, score)
+            for config, score in self.outcome.neighbours
+            for name, value in fields_of(config).items()
+            if name in FRONT_END_FIELDS and value != start[name]
+        ]
 
     def comparison(self) -> list[tuple[str, str, str]]:
         """A name, the start's figure, and the pick's."""
@@ -86,6 +99,7 @@ class Findings:
         rows, allowed, refuted = self.rows, self.aim.max_loss, len(self.outcome.refuted)
         test_loss, cycles = self._test_loss, self.pick.design.size.cycles
         start, tuned = self.outcome.start.design.config, self.pick.design.config
+        window, tuned_window = (getattr(config.front_end, "window", 0) for config in (start, tuned))
         cautions = [
             (test_loss > allowed, f"On the test rows it loses {points(test_loss)} points, which is more than allowed."),
             (
@@ -102,6 +116,18 @@ class Findings:
                 f"With {tuned.centres or 'no'} centres in place of {start.centres}, a class has less room for "
                 "conditions that these files lack, and recovers less well from wrong labels. "
                 "To keep them, use --keep centres.",
+            ),
+            (
+                tuned_window > window,
+                f"A window of {tuned_window:,} samples in place of {window:,} follows a change later. "
+                "To keep the length, use --keep window.",
+            ),
+            *(
+                (
+                    -score.cautious_loss >= _NOTABLE_GAIN,
+                    f"With --{name} {value}, the start gains {points(-score.loss)} points in the search.",
+                )
+                for name, value, score in self.neighbours()
             ),
             (
                 start.encoder == "fixed" and tuned.encoder == "learned",
@@ -137,6 +163,9 @@ class Findings:
             "loss_points": 100 * tuned.score.loss,
             "loss_error_points": 100 * tuned.score.error,
             "changes": {name: value for name, _, value in self.changes()},
+            "front_ends": [
+                {name: value, "search_accuracy": score.accuracy} for name, value, score in self.neighbours()
+            ],
             "samples": len(self.rows.labels),
             "sealed_samples": self.sealed_rows,
             "designs_scored": len(self.outcome.designs),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,17 +26,30 @@ _USUAL_ROWS = 30_000
 _USUAL_WORDS = 1 << 22
 
 
+def usual_rows(start: Config) -> int:
+    return min(_USUAL_ROWS, _USUAL_WORDS // start.features)
+
+
+class Stand(NamedTuple):
+    """Windows of another length are other rows. For each of the start's, those that stand for it, and its fold."""
+
+    starts: NDArray[np.int64]
+    ends: NDArray[np.int64]  # With none, as in a stretch that is shorter than a window, it counts as wrong.
+    folds: NDArray[np.int8]
+
+
 @dataclass(frozen=True, eq=False)
 class Rows:
-    features: NDArray[Any]
+    features: NDArray[Any]  # after any front end
     labels: Labels  # indices into `classes`
     folds: NDArray[np.int8]
     classes: NDArray[Any]
     scalings: dict[str, Scaling]  # for each value of `Config.scaling` that the search may try
     offered: int  # labelled rows in the files
+    stand: Stand | None = None
 
     @classmethod
-    def of(cls, recordings: Recordings, start: Config, most: int | None) -> Rows:
+    def of(cls, recordings: Recordings, start: Config, most: int) -> Rows:
         """A long stream is thinned to `most` rows, so that memory stays flat and a trial quick."""
 
         def labelled() -> Iterator[Coded]:
@@ -45,7 +58,7 @@ class Rows:
         offered = sum(len(block.labels) for block in labelled())
         if offered < LEAST_ROWS:
             raise DataError(f"there are {offered} labelled rows, and holding some back takes at least {LEAST_ROWS}")
-        numbers = spread_over(offered, most or min(_USUAL_ROWS, _USUAL_WORDS // start.features))
+        numbers = spread_over(offered, most)
         blocks = list(picked(labelled(), numbers))
         features = np.concatenate([block.features for block in blocks])
         groups = np.concatenate(
@@ -60,6 +73,7 @@ class Rows:
         scalings = {
             name: Scaling.calibrate(start.replace(scaling=name), features[folds != SEALED])
             for name in {start.scaling, "linear"}
+            if not start.front_end  # whose scaling is for its input
         }
         return cls(features, labels, folds, classes, scalings, offered)
 

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 from prizma.errors import ConfigError
 from prizma.fixed_point.formats import ceil_div
 from prizma.spec.config import Config
+from prizma.spec.front_ends import FilterBank, Gradients
 from prizma.spec.rule import derive
 
 Changes = dict[str, Any]
@@ -18,6 +21,7 @@ _FEW_CENTRES = 4  # with fewer, one of them cannot be recycled without losing mu
 _FEW_LATENTS = 12  # at most, for a learned encoder that takes a lattice's place
 _FEATURES_PER_LATENT = 6  # at 4, such an encoder and its decoder would hold as many weights as the lattice
 _NARROW_RANGE_BITS = 5  # above the point, which reaches 16 standard deviations
+_LONGEST_WINDOW = 2  # times the start's, since a longer window answers later
 
 
 def _fewer(count: int) -> int:
@@ -113,6 +117,66 @@ SEARCHED_FIELDS = (
 )
 
 
+FRONT_END_FIELDS = "bands", "window", "segments", "grid"
+
+
+def _front_end_with(config: Config, **changes: Any) -> Changes:
+    """With the sizes that have to follow its number of features."""
+    assert config.front_end
+    front_end = replace(config.front_end, **changes)
+    width = config.lift_units or front_end.features
+    latents = width if config.encoder == "fixed" else min(config.latents, max(1, width * 3 // 4))
+    sizes = {"latents": latents, "stage_latents": min(config.stage_latents, latents), "lanes": min(config.lanes, width)}
+    return {"front_end": front_end} | sizes
+
+
+def _less(name: str, least: int = 1) -> Move:
+    def move(config: Config) -> Changes:
+        value = getattr(config.front_end, name)
+        return _front_end_with(config, **{name: _fewer(value)}) if _fewer(value) >= least else {}
+
+    return move
+
+
+def front_end_moves(start: Config, longest_window: int) -> tuple[Move, ...]:
+    """The hop stays, since it sets how often the core answers. No window gets so short as to miss samples."""
+    if not isinstance(bank := start.front_end, FilterBank):
+        return (_less("grid"),) if bank else ()
+
+    longest = min(_LONGEST_WINDOW * bank.window, longest_window)
+
+    def longer_for_fewer_bands(config: Config) -> Changes:
+        assert isinstance(config.front_end, FilterBank)
+        window, bands = min(config.front_end.window * 3 // 2, longest), config.front_end.bands
+        return _front_end_with(config, window=window, bands=_fewer(bands)) if bands > 1 else {}
+
+    return _less("bands"), _less("window", bank.hop), _less("segments"), longer_for_fewer_bands
+
+
+def neighbours(start: Config, longest_window: int, kept: frozenset[str]) -> list[Config]:
+    """The start with one size of its front end changed, either way."""
+    match start.front_end:
+        case FilterBank(window=window, bands=bands):
+            sizes = {
+                "window": (window // 2, min(window * _LONGEST_WINDOW, longest_window)),
+                "bands": (ceil_div(bands, 2), ceil_div(3 * bands, 2)),
+            }
+        case Gradients(grid=grid):
+            sizes = {"grid": (max(1, grid - 1), grid + 1)}
+        case _:
+            sizes = {}
+    changes: Iterator[Changes] = ({name: size} for name, both in sizes.items() for size in both)
+    found = (moved(start, partial(_front_end_with, **each), 1, kept) for each in changes)
+    return [config for config in found if config.front_end != start.front_end]
+
+
+def fields_of(config: Config) -> dict[str, Any]:
+    """With those of its front end in place of that."""
+    values = asdict(config)
+    front_end = values.pop("front_end")
+    return values | (front_end or {})
+
+
 def moved(config: Config, move: Move, steps: int, kept: frozenset[str]) -> Config:
     """After as many of `steps` as give a valid config and leave the `kept` fields alone."""
     for _ in range(steps):
@@ -120,7 +184,8 @@ def moved(config: Config, move: Move, steps: int, kept: frozenset[str]) -> Confi
             smaller = config.replace(**move(config))
         except ConfigError:
             break
-        if kept.intersection(smaller.differences(config)):
+        before, after = fields_of(config), fields_of(smaller)
+        if any(before.get(name) != after.get(name) for name in kept):
             break
         config = smaller
     return config

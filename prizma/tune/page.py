@@ -6,7 +6,7 @@ import numpy as np
 
 from prizma.page.document import Block, Headlines, Listing, Notice, Page, Plot, Section, Table
 from prizma.tune.figures import accuracy_against_cost, ranges_against_formats, share
-from prizma.tune.findings import PROVENANCE, Findings
+from prizma.tune.findings import PROVENANCE, Findings, points
 from prizma.tune.folds import SEALED
 
 
@@ -15,6 +15,7 @@ def tuning_page(findings: Findings, command: str) -> Page:
     sections = [
         _result(findings),
         _search(findings),
+        *[_front_ends(findings)] * bool(findings.outcome.neighbours),
         _signals(findings),
         _classes(findings),
         Section("Config", [Listing(config.to_toml())]),
@@ -43,6 +44,18 @@ def _search(findings: Findings) -> Section:
         "multipliers and block RAMs. The search moves only to designs that clear the line by a standard error."
     )
     return Section("Search", [Plot(accuracy_against_cost(findings), caption)])
+
+
+def _front_ends(findings: Findings) -> Section:
+    rows = [("The start's", f"{findings.outcome.start.design.score.accuracy:.3f}", "")]
+    rows += [
+        (f"{name} = {value}", f"{score.accuracy:.3f}", points(score.error))
+        for name, value, score in findings.neighbours()
+    ]
+    caption = "The start's learner behind other front ends, whatever they cost."
+    return Section(
+        "Front ends", [Table(("Front end", "Accuracy in the search", "Standard error, in points"), rows, caption)]
+    )
 
 
 def _signals(findings: Findings) -> Section:

@@ -17,7 +17,17 @@ from prizma.host.scaling import Floats
 from prizma.spec.config import HARDWARE, Config
 from prizma.tune.accuracy import MOST_REPEATS, Score, compared, sealed_marks, search_marks, search_score
 from prizma.tune.folds import Rows
-from prizma.tune.moves import FOR_SPEED, LAST_RESORTS, MOVES, SACRIFICES, Move, moved, other_encoder
+from prizma.tune.moves import (
+    FOR_SPEED,
+    LAST_RESORTS,
+    MOVES,
+    SACRIFICES,
+    Move,
+    front_end_moves,
+    moved,
+    neighbours,
+    other_encoder,
+)
 from prizma.tune.sizing import Aim, Size
 from prizma.tune.workers import Workers
 
@@ -46,10 +56,21 @@ class Outcome:
     start: Confirmation
     refuted: list[Confirmation]  # held up in the search, but not on the sealed rows
     pick: Confirmation | None
+    neighbours: Sequence[tuple[Config, Score]] = ()  # the start behind other front ends
 
 
 class Search:
-    def __init__(self, rows: Rows, start: Config, aim: Aim, seed: int, workers: Workers) -> None:
+    def __init__(
+        self,
+        rows: Rows,
+        start: Config,
+        aim: Aim,
+        seed: int,
+        workers: Workers,
+        rows_for: Callable[[Config], Rows] | None = None,
+    ) -> None:
+        """`rows` are the start's, and `rows_for` gives those of a design with another front end."""
+        self._rows_for = rows_for or (lambda _: rows)
         # Lanes and folding change no answer, so without them one trial serves every goal and part.
         self._start = start if "lanes" in aim.kept else start.replace(lanes=1, head_lanes=1)
         if "physical_stages" not in aim.kept:
@@ -68,7 +89,14 @@ class Search:
             self._aim = replace(aim, lattice_stages=max(_LEAST_STAGES, stages))
 
     def run(self, show: Callable[[str], None]) -> Outcome:
-        start, moves = self._start, (*MOVES, *(FOR_SPEED if self._aim.goal == "fastest" else ()))
+        start, moves = (
+            self._start,
+            (
+                *MOVES,
+                *front_end_moves(self._start, self._aim.longest_window),
+                *(FOR_SPEED if self._aim.goal == "fastest" else ()),
+            ),
+        )
         self._record(start, self._sizes([start])[start], compared(self._reference, self._reference))
         origins, ends = [start], [start]
         for allowance in self._allowances():
@@ -86,7 +114,8 @@ class Search:
                 if any(self._designs[at].size.fits for at in ends):
                     break
         show("Confirming")
-        return self._refolded(self._confirm())
+        others = neighbours(start, self._aim.longest_window, self._aim.kept)
+        return replace(self._refolded(self._confirm()), neighbours=[*zip(others, self._scores(others), strict=True)])
 
     def _descend(self, at: Config, strides: dict[Move, int], allowance: float, show: Callable[[str], None]) -> Config:
         while strides:
@@ -134,11 +163,15 @@ class Search:
     def _improvements(self, here: Design, configs: list[Config], allowance: float) -> list[Config]:
         sizes, cost = self._sizes(configs), self._aim.cost
         cheaper = [config for config in configs if cost(sizes[config]) < cost(here.size)]
-        given = self._rows, self._reference, self._seed
-        scores = self._workers.results(Score, self._score_setting, cheaper, search_score, *given)
-        for config, score in zip(cheaper, scores, strict=True):
+        for config, score in zip(cheaper, self._scores(cheaper), strict=True):
             self._record(config, sizes[config], score)
         return [config for config in cheaper if self._designs[config].score.cautious_loss <= allowance]
+
+    def _scores(self, configs: Sequence[Config]) -> list[Score]:
+        def given(config: Config) -> tuple[Rows, Floats, int]:
+            return self._rows_for(config), self._reference, self._seed
+
+        return self._workers.results(Score, self._score_setting, configs, search_score, given)
 
     def _sizes(self, configs: Sequence[Config], aim: Aim | None = None) -> dict[Config, Size]:
         aim = aim or self._aim
@@ -179,7 +212,7 @@ class Search:
         start = Confirmation(designs[0], compared(reference, reference), reference)
         refuted: list[Confirmation] = []
         for design in dict.fromkeys(filter(None, shortlist)):
-            marks = sealed_marks(self._rows, design.config, self._seed)
+            marks = sealed_marks(self._rows_for(design.config), design.config, self._seed)
             confirmation = Confirmation(design, compared(marks, reference), marks)
             if confirmation.score.cautious_loss <= aim.max_loss:
                 return Outcome(designs, start, refuted, confirmation)

@@ -130,7 +130,9 @@ def survey(config: Config, rows: Rows, seed: int) -> Survey:
         # With no delay, the update that was applied is this row's own, which `before` does not hold yet.
         before = before._replace(**{name: getattr(after, name) for name in _WAITING})
         row = before.pending_row[after.cursor[0]]
-        off_centre = _NEVER if config.lift_units else rows.features[at - delay] != model.scaling.centre
+        off_centre = (
+            _NEVER if config.lift_units or config.front_end else rows.features[at - delay] != model.scaling.centre
+        )
         signals["input"].add(row, off_centre, row == 0)
         for name, *sample in (*_recogniser(config, before, after), *_head(config, before, after)):
             signals[name].add(*sample)

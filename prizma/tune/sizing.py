@@ -50,6 +50,7 @@ class Aim:
     goal: str  # "smallest" or "fastest"
     max_loss: float  # as a share of the rows
     kept: frozenset[str] = frozenset()  # fields that stay as they are
+    longest_window: int = 0  # that every file has room for
     lattice_stages: int = 0  # to give a fast lattice, or else one. 0 tries every number, which takes far longer
 
     def size(self, config: Config) -> Size:

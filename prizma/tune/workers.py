@@ -22,7 +22,7 @@ _PATIENCE = 10  # seconds, for a scheduler to answer and then for its first work
 
 
 def code_digest() -> str:
-    return source_digest("golden_model", "host", "learner", "rtl", "synth", "tune")
+    return source_digest("golden_model", "host", "learner", "rtl", "run", "synth", "tune")
 
 
 def _trial(code: str, function: Callable[..., Result], *arguments: Any) -> Result:
@@ -66,14 +66,20 @@ class Workers:
             yield cls(stack.enter_context(Parallel(count, return_as="generator", batch_size=1)), journal)
 
     def results(
-        self, kind: type[Result], setting: str, configs: Sequence[Config], function: Callable[..., Result], *given: Any
+        self,
+        kind: type[Result],
+        setting: str,
+        configs: Sequence[Config],
+        function: Callable[..., Result],
+        given: Callable[[Config], tuple[Any, ...]] = lambda _: (),
     ) -> list[Result]:
-        """`function(*given, config)` for each config. `setting` must name all else that the results depend on."""
+        """`function(*given(config), config)` for each config. `setting` must name all else that they depend on."""
         code, journal = code_digest(), self._journal
         subjects = {config: f"{code} {setting} {config}" for config in configs}
         if due := [config for config, subject in subjects.items() if journal.find(subject) is None]:
             try:
-                results = self._parallel(delayed(_trial)(code, function, *given, config) for config in due)
+                # A list, since joblib would take from a generator in threads of its own.
+                results = self._parallel([delayed(_trial)(code, function, *given(config), config) for config in due])
                 for config, result in zip(due, results, strict=True):
                     journal.add(subjects[config], result)
                     self.trials_run += 1

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pages import read_page
 from recordings.files import saved
 from recordings.signals import BANK, NAMES, WINDOW, csv, images, session, take, wav
 from support import same_state
@@ -82,6 +83,25 @@ def test_windows_do_not_span_a_gap(run, put, name):
     model = PrizmaClassifier(front_end=BANK).fit([SAMPLES[:200], SAMPLES[203:]], [LABELS[:200], LABELS[203:]])
     assert_learned_as(model)
     assert [int(row["sample"]) for row in predictions()[13:15]] == [157, 204]
+
+
+def test_windows_do_not_span_a_restart_of_the_logger(run, put):
+    put("a.csv", csv(SAMPLES[:200], label=LABELS[:200]) + csv(SAMPLES[200:], label=LABELS[200:]))
+    run("a.csv", *WINDOW, *SAVE)
+    assert_learned_as(PrizmaClassifier(front_end=BANK).fit(np.split(SAMPLES, [200]), np.split(LABELS, [200])))
+
+
+def test_time_columns_must_agree_on_the_rate_in_whatever_unit(run, put):
+    for name, times in {
+        "s": np.arange(900) / 200,
+        "ms": np.arange(900) // 2 * 10,
+        "slow": np.arange(900) / 100,
+    }.items():
+        put(name, csv(SAMPLES, time=times, label=LABELS))
+    words = "--ignore", "time", *WINDOW
+    assert run("s", "--test", "ms", *words, "--sample-rate", "200", *SAVE)["accuracy"] == 1
+    assert "moves by 0.01 from one sample to the next, and that of s by 0.005" in run("s", "slow", *words, fails=True)
+    assert "the checkpoint has a sample rate of 200 Hz" in run("slow", "--resume", "model", fails=True)
 
 
 @pytest.mark.parametrize(
@@ -212,3 +232,20 @@ def test_images_are_learned_as_the_estimator_learns_them(run, put, form):
     assert_learned_as(model := PrizmaClassifier(front_end=Gradients(height, width, 2)).fit(X[:60], y[:60]))
     assert figures["accuracy"] == model.score(X[60:], y[60:]) > 0.9
     assert figures["baseline"]["accuracy"] > 0.9
+
+
+@pytest.mark.parametrize(
+    ("words", "drawn"),
+    [
+        ("a.csv --window 40 --sample-rate 200", ["Frequency (Hz)", "emg1"]),
+        ("a.csv --window 40 --ignore emg1", ["Frequency (cycles a sample)", "Class"]),
+        ("a.npz --image 10x12 --grid 2", ["wave"]),
+    ],
+)
+def test_the_page_pictures_each_class(run, put, words, drawn):
+    X, y = images(30)
+    put("a.csv", csv(SAMPLES, label=LABELS)), put("a.npz", saved(np.savez, X=X, y=np.array(NAMES)[y]))
+    run(*words.split(), "--report", "page.html")
+    page = read_page(Path("page.html"))
+    assert "The mean features of each class" in "".join(page.texts)
+    assert {*drawn} <= {*page.figure_texts}

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from prizma import Config, ConfigError
 from prizma.cli import main
+from prizma.spec.front_ends import FilterBank
 from prizma.spec.presets import PRESETS
 
 
@@ -122,3 +123,8 @@ def test_sensor_has_a_lattice_where_its_memory_allows(features, classes, encoder
 
 def test_a_file_that_names_its_encoder_gains_no_centres():
     assert Config.from_toml('encoder = "learned"\nlatents = 12\nupdate_delay = 3').centres == 0
+
+
+def test_configs_with_one_front_end_do_not_differ():
+    config, other = (Config.preset(front_end=FilterBank(40, hop, channels=2)) for hop in (10, 20))
+    assert (config.differences(config), config.differences(other)) == ([], ["front_end"])
