@@ -31,6 +31,8 @@ _LEAST_CHANGE = 1e-300  # a resolution must not underflow
 _SKEW = 1.0
 _WORDS_PER_DEVIATION = 256  # at least, for samples that are not words already
 _GREY_LEVELS = 256
+_PIXELS_TESTED = 1 << 18  # for fractions
+_DIMMEST = 1 / 16
 _FEWEST_STEPS = 4  # fractions that span fewer words than this would be lost to rounding
 _LOWEST, _HIGHEST = float(RAW.lowest), float(RAW.highest)
 
@@ -154,12 +156,17 @@ class Scaling:
     def check_units(self, config: Config, rows: NDArray[Any]) -> None:
         """Refuse rows that are plainly in other units than those that set the scaling. Features can be anything."""
 
-    def refined(self, row: NDArray[Any]) -> Scaling:
-        """With guessed units brought near to the changes that `row` shows. The centre still reads zero.
+    def first_change(self, config: Config, rows: NDArray[Any], teaching: NDArray[np.bool_]) -> int:
+        """The row from which a guessed scaling is to be refined, or else how many rows there are."""
+        changes = ((rows < self.centre) | (rows > self.centre)).any(axis=1)
+        return int(np.append(changes & teaching, True).argmax())
+
+    def refined(self, config: Config, rows: NDArray[Any]) -> Scaling:
+        """With guessed units brought near to the changes that the first row shows. The centre still reads zero.
 
         A size says little of the spread: a barometer reads 1013 and moves by 0.1.
         """
-        halved = np.abs(np.asarray(row, float) / 2 - self.centre / 2)  # so that it cannot overflow
+        halved = np.abs(np.asarray(rows[0], float) / 2 - self.centre / 2)  # so that it cannot overflow
         with np.errstate(over="ignore"):
             unit = self.unit.clip(*(halved * (2 * each) for each in _UNITS_PER_CHANGE))
         return replace(self, unit=np.where(halved > _LEAST_CHANGE, unit, self.unit), guessed=False)
@@ -205,6 +212,7 @@ class SampleScaling(Scaling):
     """For a front end: each channel's `centre` is its origin, and its `unit` its resolution. An image is one channel.
 
     The core has no half of this. Readings from a converter or a camera go in as they are, and only others are scaled.
+    Silence or a blank image says nothing of the units, so from those the scaling is `guessed`.
     """
 
     @classmethod
@@ -212,27 +220,31 @@ class SampleScaling(Scaling):
         return cls(np.zeros(features), np.ones(features), np.zeros(features, bool))
 
     @classmethod
-    def of_samples(cls, config: Config, frames: NDArray[Any], channels: int) -> SampleScaling:
+    def of_samples(cls, config: Config, frames: NDArray[Any], channels: int, zero: Any = 0.0) -> SampleScaling:
+        """`zero` is the origin if it is near enough."""
         frames = frames[spread_over(len(frames), max(1, CALIBRATION_ROWS * channels // frames.shape[1]))]
         samples = frames.reshape(-1, channels).astype(float)
         # An unsigned converter rests at half its range, from where it would soon pass the top of a signed word.
-        if _are_words(samples, RAW.lowest, RAW.highest) and (np.abs(np.median(samples, axis=0)) < KNEE).all():
-            return cls.passing_words(channels)
+        words = _are_words(samples, RAW.lowest, RAW.highest) and (np.abs(np.median(samples, axis=0)) < KNEE).all()
+        if words and not np.any(zero):
+            return replace(cls.passing_words(channels), guessed=not np.ptp(samples, axis=0).any())
         lowest, highest, centre, deviation, _ = _measured(config, samples)
         varies = highest / 2 - lowest / 2 > 0
         deviation = np.where(
             varies, deviation, np.median(deviation[varies]) if varies.any() else _guessed_units(centre)
         )
         resolution = 2.0 ** np.floor(np.log2(deviation)) / _WORDS_PER_DEVIATION
-        origin = np.where(np.abs(centre) / resolution < KNEE / 4, 0.0, centre)
-        return cls(origin, resolution, np.zeros(channels, bool), compresses=True)
+        origin = np.where(varies.any() & (np.abs(centre - zero) / resolution < KNEE / 4), zero, centre)
+        return cls(origin, resolution, np.zeros(channels, bool), compresses=True, guessed=not varies.any())
 
     @classmethod
     def of_pixels(cls, images: NDArray[Any]) -> SampleScaling:
-        images = images[spread_over(len(images), CALIBRATION_ROWS)]
-        if _are_words(images, 0, _GREY_LEVELS - 1) and images.max() != 1:
-            return cls.passing_words(1)
         black, white = min(0.0, float(images.min())), max(0.0, float(images.max()))
+        some = images[spread_over(len(images), 1 + _PIXELS_TESTED // images.shape[1])]
+        if black == 0 and white != 1 and white < _GREY_LEVELS and _are_whole(np.append(some, white)):
+            return replace(cls.passing_words(1), guessed=not white)
+        # Most such images run up to 1, however dim the first are.
+        white = 1.0 if _DIMMEST < max(white, -black) <= 1 else white
         resolution = 2.0 ** np.ceil(np.log2(white / _GREY_LEVELS - black / _GREY_LEVELS))
         return cls(np.array([black]), np.array([resolution]), np.zeros(1, bool))
 
@@ -250,6 +262,16 @@ class SampleScaling(Scaling):
 
     def for_range(self, config: Config) -> SampleScaling:
         return self
+
+    def first_change(self, config: Config, rows: NDArray[Any], teaching: NDArray[np.bool_]) -> int:
+        """The first row, if any teaches a change: filters must see a whole recording in one scale."""
+        values = rows[:, isinstance(config.front_end, FilterBank) :].reshape(len(rows), -1, len(self.centre))
+        return 0 if (teaching & (values != self.centre).any(axis=(1, 2))).any() else len(rows)
+
+    def refined(self, config: Config, rows: NDArray[Any]) -> SampleScaling:
+        if isinstance(config.front_end, FilterBank):
+            return self.of_samples(config, rows[:, 1:], len(self.centre), self.centre)
+        return self.of_pixels(rows)
 
     def check_units(self, config: Config, rows: NDArray[Any]) -> None:
         samples = isinstance(config.front_end, FilterBank)
@@ -290,4 +312,8 @@ def scaled_columns(config: Config) -> int:
 
 
 def _are_words(values: NDArray[Any], lowest: int, highest: int) -> bool:
-    return bool(lowest <= values.min() and values.max() <= highest and (values == np.rint(values)).all())
+    return bool(lowest <= values.min() and values.max() <= highest and _are_whole(values))
+
+
+def _are_whole(values: NDArray[Any]) -> bool:
+    return values.dtype.kind != "f" or bool((values == np.rint(values)).all())

@@ -200,7 +200,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         ):
             return Batch(X)
         batch = self._validated(X, reset=False, started=model.config)
-        model.scaling.check_units(model.config, batch.rows)
+        if not model.scaling.guessed:
+            model.scaling.check_units(model.config, batch.rows)
         return batch
 
     def _validated(self, X: ArrayLike, *, reset: bool, started: Config | None = None) -> Batch:
@@ -268,7 +269,12 @@ def _scaled_for(config: Config) -> str:
 
 def _as_lines(gradients: Gradients, X: Any) -> Any:
     """Images may also come as images x height x width."""
-    shape, sides = np.shape(X)[1:], (gradients.height, gradients.width)
+    try:
+        shape, sides = np.shape(X)[1:], (gradients.height, gradients.width)
+    except ValueError:
+        raise DataError("the images differ in size") from None
+    if shape == sides[1:] and len(X) == gradients.height:
+        raise DataError("X must hold images, so put a single one in a list")
     if shape and shape not in (sides, (gradients.words,)):
         found = " x ".join(map(str, shape))
         raise DataError(f"each image has {found} values, but the front end takes {sides[0]} x {sides[1]} grey pixels")

@@ -70,7 +70,7 @@ class Model:
         answers, first = [], self._first_change(rows, tags) if self.scaling.guessed else len(rows)
         for part in self._parts(rows, first):
             if part.start == first:
-                self._refine_scaling(rows[first])
+                self._refine_scaling(rows[first:])
             words = self._words(rows[part], 0 if rewards is None else rewards[part])
             results, saturations = self._core.process(words, tags[part])
             if any(saturations):
@@ -86,13 +86,11 @@ class Model:
         self._classes_claimed = len(self.classes)
 
     def _first_change(self, rows: NDArray[Any], tags: Tags) -> int:
-        """The first row to teach that is not the scaling's centre, or else how many rows there are."""
-        changes = ((rows < self.scaling.centre) | (rows > self.scaling.centre)).any(axis=1)
-        return int(np.append(changes & (tags["kind"] != RowKind.UNLABELLED), True).argmax())
+        return self.scaling.first_change(self.config, rows, tags["kind"] != RowKind.UNLABELLED)
 
-    def _refine_scaling(self, row: NDArray[Any]) -> None:
+    def _refine_scaling(self, rows: NDArray[Any]) -> None:
         """All that has been learned so far is zeros, which mean the same in any units."""
-        present, scaling = self.state(), self.scaling.refined(row)
+        present, scaling = self.state(), self.scaling.refined(self.config, rows)
         scaling.install(self.config, state := present.copy())
         self._core.write_state(state, present)
         self.scaling = scaling

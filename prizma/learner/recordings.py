@@ -53,8 +53,10 @@ class Recordings:
     def flat_labels(self, y: Any) -> Any:
         """`y` as it is if it has a label for each recording, and joined if it has an array with one for each sample."""
         nested = isinstance(y, list | tuple) or getattr(y, "dtype", None) == np.dtype(object) or np.ndim(y) == 2
-        if not (nested and len(y) == len(self.lengths) and any(np.size(each) > 1 for each in y)):
+        if not (nested and any(np.size(each) > 1 for each in y)):
             return y
+        if len(y) != len(self.lengths):
+            raise DataError(f"there are {len(self.lengths)} recordings but {len(y)} arrays of labels")
         for at, (labels, length) in enumerate(zip(y, self.lengths, strict=True)):
             if np.shape(labels) != (length,):
                 raise DataError(f"recording {at} has {length} samples but {np.size(labels)} labels")

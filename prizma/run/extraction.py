@@ -98,8 +98,7 @@ def sample_scaling(recordings: Recordings, config: Config) -> Scaling:
     """What `Scaling.calibrate` would give for all the training rows, which need not fit in memory."""
     train, bank = recordings.train, config.front_end
     if not isinstance(bank, FilterBank):
-        images = picked(recordings.blocks(train), spread_over(train.rows, CALIBRATION_ROWS))
-        return SampleScaling.of_pixels(_extremes(images)[None])
+        return SampleScaling.of_pixels(_extremes(recordings.blocks(train))[None])
     count = sum(len(block.labels) for block in framed(bank, train))
     chosen = picked(framed(bank, train), spread_over(count, max(1, CALIBRATION_ROWS // bank.hop)))
     return Scaling.calibrate(config, np.concatenate([block.features for block in chosen]))
