@@ -13,10 +13,9 @@ from prizma.rtl.input.front_end import FrontEnd, Passage
 from prizma.rtl.input.pooling import CellSums
 from prizma.rtl.lib.counters import Sweep, Tally, count_up_down
 from prizma.rtl.lib.parts import Parts
-from prizma.rtl.lib.pipeline import delay_strobe
+from prizma.rtl.lib.pipeline import delay_strobe, register
 from prizma.rtl.lib.queues import QUEUE_LATENCY, Queue
 from prizma.spec.config import Config
-from prizma.spec.frames import label_format
 from prizma.spec.front_ends import DIRECTIONS, PLANES, Gradients
 from prizma.spec.pooling import design_pooling
 
@@ -35,7 +34,6 @@ class GradientsFrontEnd(FrontEnd):
         self._compress = Compression(parts, design.floors[DIRECTIONS - 1 :].tolist())
         octaves = ((1 << design.sum_bits) // int(design.floors.min()) + 1).bit_length()
         self._features = Queue(parts, LOG_FRACTION + octaves.bit_length(), 1 << ceil_log2(_IMAGES * gradients.features))
-        self._labels = Queue(parts, label_format(config).bits, _IMAGES)
         # What a feature takes beyond the pooling: its pixel waits for the one below and to the right.
         self._lag = (gradients.width + 1) * self._pace + Edges.latency + Compression.latency + QUEUE_LATENCY
         super().__init__(config)
@@ -54,7 +52,6 @@ class GradientsFrontEnd(FrontEnd):
         brightness = Tally(m, sums.valid, PLANES, name="plane").last
         feature = self._compress(m, sums.payload.total, brightness)
         features = self._features(m, delay_strobe(m, sums.valid, Compression.latency), feature)
-        labels = self._labels(m, taken & edges.last, sink.payload.label)
         place = Tally(m, given, self._gradients.features)
         m.d.comb += [
             sink.ready.eq(self._admit(m, taken, given, place.last)),
@@ -64,9 +61,8 @@ class GradientsFrontEnd(FrontEnd):
             pooling.sink.payload.eq(edges.source.payload),
             source.valid.eq(features.valid),
             source.payload.value.eq(features.payload),
-            source.payload.label.eq(labels.payload),
+            source.payload.label.eq(self._label(m, taken & edges.last, given & place.last)),
             features.ready.eq(source.ready),
-            labels.ready.eq(given & place.last),
             self.last.eq(edges.last),
             self.clipped.eq(edges.clipped),
             self.busy.eq(features.valid | self._draining(m, taken)),
@@ -83,6 +79,12 @@ class GradientsFrontEnd(FrontEnd):
         unanswered = count_up_down(m, taken & ~under_way, given & ~giving, 1)
         admitted = under_way | ~unanswered
         return admitted & ~Sweep(m, taken, self._pace - 1).active if self._pace > 1 else admitted
+
+    def _label(self, m: Module, ends: Value, answered: Value) -> Value:
+        """That of the oldest image whose features are still to be given."""
+        newest, oldest = Tally(m, ends, _IMAGES), Tally(m, answered, _IMAGES)
+        label = self.sink.payload.label
+        return Mux(oldest.last, *(register(m, label, enable=ends & turn) for turn in (newest.last, ~newest.last)))
 
     def _draining(self, m: Module, taken: Value) -> Value:
         """Whether a pixel's features may be on their way to the queue."""

@@ -13,18 +13,18 @@ from banks import run_bank
 from support import LATTICE, eventful_frames
 from trials import eventful, extreme, huddled, lockstep, scrambled, twins
 
-from prizma import Config, ConfigError, FilterBank
+from prizma import Config, ConfigError, FilterBank, Gradients
 from prizma.rtl.core import Core
 from prizma.rtl.timing import answer_times
 from prizma.sim.build import Aim, Flavour, build_design, top_with_bfm
 from prizma.sim.transport import BfmCore, load_bfm
 from prizma.spec.config import MAX_LATTICE, MECHANISMS
 from prizma.spec.frames import labelled
-from prizma.spec.front_ends import MAX_BANDS, MAX_CHANNELS
+from prizma.spec.front_ends import MAX_BANDS, MAX_CHANNELS, PLANES
 from prizma.spec.rule import Role
 
 SEEDS = range(50)
-BANK_SEEDS, MOST_FEATURES_ALONE, CORES_WITH_BANKS = range(24), 80, 5
+BANK_SEEDS, MOST_FEATURES_ALONE, CORES_WITH_FRONT_ENDS = range(24), 80, 5
 # Only to keep the builds short. A field that adds logic belongs here.
 LARGEST = {"features": 20, "classes": 6, "experts": 9, "latents": 5, "stage_latents": 5, "hidden": 7}
 LARGEST |= {"lanes": 5, "head_lanes": 4, "lift_units": 12, "physical_stages": 3, "centres": 12}
@@ -140,11 +140,18 @@ def test_a_filter_bank_alone_is_bit_exact(seed):
     run_bank(bank, *eventful_frames(bank, 3, seed, bank.frames + 5), hesitation=0.3 * (seed % 2))
 
 
+def random_gradients(seed, most_features):
+    """Small images, with about as many features as that. `rtl/input/test_gradients.py` draws larger grids."""
+    grid = round(np.sqrt(most_features / PLANES) + seed % 2)
+    return Gradients(*np.random.default_rng([seed, 2]).integers(2 * max(2, grid), 20, 2).tolist(), grid)
+
+
 @pytest.mark.verify
-@pytest.mark.parametrize("place", range(CORES_WITH_BANKS))
-def test_bit_exact_and_cycle_exact_behind_a_filter_bank(place):
+@pytest.mark.parametrize("place", range(CORES_WITH_FRONT_ENDS))
+@pytest.mark.parametrize("draw_front_end", [random_bank, random_gradients])
+def test_bit_exact_and_cycle_exact_behind_a_front_end(draw_front_end, place):
     seed = [seed for seed in SEEDS if not random_config(seed).has_context][place]
-    config = random_config(seed).replace(front_end=random_bank(seed, LARGEST["features"]))
+    config = random_config(seed).replace(front_end=draw_front_end(seed, LARGEST["features"]))
     bit_exact(config, [eventful(config, seed, 600), extreme(config, seed % 2, 200), scrambled(config, seed)])
 
     state, rows, _, _ = eventful(config, seed, 100)
