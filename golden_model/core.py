@@ -8,14 +8,15 @@ from __future__ import annotations
 from typing import Any
 
 from prizma.fixed_point.jit import kernel
-from prizma.golden_model.gate import NOBODY, best_expert, bid_margin, compete, is_novel, place_bids, surprise_of
+from prizma.golden_model.gate import NOBODY, best_expert, bid_margin, compete, is_unusual, place_bids
 from prizma.golden_model.head.classifier import apply_head_update, classify, teach_head
 from prizma.golden_model.head.verdict import logit_margin
 from prizma.golden_model.input.context import Context, read_context
 from prizma.golden_model.input.lift import lift_row
 from prizma.golden_model.input.scaling import scale_row
 from prizma.golden_model.machine import Machine
-from prizma.golden_model.phase_detector import Decision, decide, wait
+from prizma.golden_model.novelty import count_streak, follow_drift, judge, track_threshold
+from prizma.golden_model.phase_detector import Decision, decide, is_calm, wait
 from prizma.golden_model.recogniser.centres import search_centres
 from prizma.golden_model.recogniser.energy import measure_energy
 from prizma.golden_model.recogniser.error_neurons import forward_pass
@@ -25,7 +26,7 @@ from prizma.golden_model.recogniser.settling import settle
 from prizma.golden_model.sampling import jitter_bids, seed_of
 from prizma.golden_model.sequencer import advance, apply_update, queue_update
 from prizma.spec.frames import RowKind, Saturations
-from prizma.spec.rule import Role
+from prizma.spec.rule import NORMAL, WATCHED, Role
 from prizma.spec.state import Words
 
 
@@ -37,7 +38,7 @@ def process_row(machine: Machine, words: Words, tag: Any, result: Any) -> Satura
     in_input = take_input(machine, words, context)
     in_bids = bid(machine, context)
     best = pick_best(machine, result)
-    decision = decide(machine, compete(machine, label), context.missing == 0) if learns else wait(best, False)
+    decision = route(machine, best, label, learns, context.missing == 0, result)
     answer(machine, best, decision, result)
     in_update, in_head = learn(machine, decision, kind, label, context) if learns else (0, 0)
     return Saturations(in_input, in_bids + in_update, in_head)
@@ -70,8 +71,9 @@ def _measure(machine: Machine, experts: Words) -> int:
     """Set each expert's energy. Returns how many values saturated."""
     rule, row = machine.rule, machine.signals.beliefs[0]
     if rule.lattice:
-        mute(machine, row)
-        row = machine.signals.heard
+        if rule.mutes:
+            mute(machine, row)
+            row = machine.signals.heard
         saturations = whiten(machine, experts, row)
         for expert in experts:
             measure_lattice(machine, expert)
@@ -98,10 +100,31 @@ def _list_bidders(machine: Machine) -> int:
 def pick_best(machine: Machine, result: Any) -> int:
     """The expert with the least bid, whose figures go in the result. Until there is one, expert 0 stands in."""
     best = best_expert(machine)
-    result["surprise"] = 0 if best == NOBODY else surprise_of(machine, best)
-    result["novel"] = best == NOBODY or is_novel(machine, best)
-    result["margin"] = 0 if best == NOBODY or machine.rule.hidden else bid_margin(machine, best)  # A head has its own.
+    judge(machine, best, result)
+    by_bids = best != NOBODY and not machine.rule.hidden and not machine.rule.regimes  # A head has its own margin.
+    result["margin"] = bid_margin(machine, best) if by_bids else 0
     return max(best, 0)
+
+
+@kernel
+def route(machine: Machine, best: int, label: int, learns: bool, whole: bool, result: Any) -> Decision:
+    """Decide who learns the row, and bring up to date what judges the next. A detector names its regime here."""
+    rule, surprise, novel = machine.rule, result["surprise"] + 0, result["novel"] > 0
+    if not (learns or rule.regimes):
+        return wait(best, False)
+    contest = compete(machine, label if learns else WATCHED, learns)
+    watched = rule.regimes > 0 and contest.group != NORMAL
+    if rule.regimes:
+        known = watched and novel and contest.winner != NOBODY and not is_unusual(machine, contest.winner)
+        result["label"], result["expert"] = known, contest.winner if known else best
+    if not learns:
+        return wait(best, False)
+    if rule.threshold_shift and whole and not watched and is_calm(machine, contest):
+        track_threshold(machine, surprise, novel)
+    if rule.regimes:
+        follow_drift(machine, best, surprise, novel)
+        result["alarm"] = count_streak(machine, watched and novel)
+    return decide(machine, contest, whole, novel)
 
 
 @kernel
@@ -111,7 +134,7 @@ def answer(machine: Machine, best: int, decision: Decision, result: Any) -> None
     if machine.rule.hidden:
         result["expert"], result["label"] = decision.expert, classify(machine, decision.expert)
         result["margin"] = logit_margin(machine.signals.logits)
-    else:
+    elif not machine.rule.regimes:
         result["expert"], result["label"] = best, best // machine.rule.group_size
 
 

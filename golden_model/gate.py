@@ -6,6 +6,8 @@ margin = the least bid of any other class - the least bid
 
 Every expert bids for the answer. The experts that may learn a row form its group: those of its class, or the whole
 pool if experts stand for domains. They compete a second time, with handicaps, to learn it.
+
+In a detector only normal experts answer. Those of unknown regimes compete for every row that is not known to be normal.
 """
 
 from __future__ import annotations
@@ -28,6 +30,7 @@ class Contest(NamedTuple):
 
     group: int
     winner: int
+    young: bool  # the winner learns whatever its surprise
     recruit: int  # the expert that is on probation, as a challenger or a provisional one
     vacancy: int  # the first free expert
     vacancies: int
@@ -39,13 +42,14 @@ def surprise_of(machine: Machine, expert: int) -> int:
 
 
 @kernel
-def is_novel(machine: Machine, expert: int) -> bool:
+def is_unusual(machine: Machine, expert: int) -> bool:
+    """By the expert's own spread."""
     spread = machine.state.spread[expert] >> constants.LEVEL_SHIFT
     return bool(surprise_of(machine, expert) > constants.NOVELTY_SPREADS * spread + machine.state.novelty_margin[0])
 
 
 @kernel
-def is_young(machine: Machine, expert: int) -> bool:
+def _is_young(machine: Machine, expert: int) -> bool:
     return bool(machine.state.age[expert] < machine.rule.young_rows and machine.state.role[expert] <= Role.ACTIVE)
 
 
@@ -64,7 +68,9 @@ def best_expert(machine: Machine) -> int:
     """The one with the least bid, of those that may answer."""
     best, least = NOBODY, 0
     for expert in range(machine.rule.experts):
-        if machine.state.role[expert] > Role.CHALLENGER and (best == NOBODY or machine.signals.bids[expert] < least):
+        role = machine.state.role[expert]
+        unknown = machine.rule.regimes and expert >= machine.rule.group_size and role != Role.APPROVED
+        if role > Role.CHALLENGER and not unknown and (best == NOBODY or machine.signals.bids[expert] < least):
             best, least = expert, machine.signals.bids[expert]
     return best
 
@@ -95,22 +101,27 @@ def _handicap(state: State, group: int, expert: int) -> int:
 
 
 @kernel
-def compete(machine: Machine, label: int) -> Contest:
-    """Pick the expert that learns the row. A young one wins outright, and a long absence counts against the rest."""
+def compete(machine: Machine, label: int, learns: bool) -> Contest:
+    """Pick the expert that learns the row. A young one wins outright, and a long absence counts against the rest.
+
+    Unknown regimes come and go, so among those an expert is young only while it learns row after row.
+    """
     rule, state = machine.rule, machine.state
     group = label if rule.groups > 1 else 0
+    unknown = rule.regimes and group == constants.WATCHED
     winner = recruit = vacancy = NOBODY
     vacancies = least = 0
+    winner_is_young = False
     for expert in range(group * rule.group_size, (group + 1) * rule.group_size):
-        bid = machine.signals.bids[expert] + (_handicap(state, group, expert) if rule.group_size > 1 else 0)
+        handicap = _handicap(state, group, expert) if rule.group_size > 1 and not unknown else 0
         if state.role[expert] < Role.CHALLENGER:
             vacancy = vacancy if vacancies else expert
             vacancies += 1
-            continue
-        if state.role[expert] <= Role.PROVISIONAL and rule.probation_rows:
-            recruit = expert
-        if is_young(machine, expert):
-            bid -= _HEAD_START
-        if winner == NOBODY or bid < least:
-            winner, least = expert, bid
-    return Contest(group, winner, recruit, vacancy, vacancies)
+        elif not (rule.regimes and state.role[expert] == Role.APPROVED):
+            if state.role[expert] <= Role.PROVISIONAL and rule.probation_rows:
+                recruit = expert
+            young = _is_young(machine, expert) and (not unknown or (learns and expert == state.last_winner[group]))
+            bid = machine.signals.bids[expert] + handicap - _HEAD_START * young
+            if winner == NOBODY or bid < least:
+                winner, least, winner_is_young = expert, bid, young
+    return Contest(group, winner, winner_is_young, recruit, vacancy, vacancies)

@@ -6,6 +6,7 @@ level += (energy - level) / n,  spread += (|clip(surprise)| - spread) / n,  with
 
 The CUSUM (cumulative sum) reaches its threshold when surprise lasts, which marks a new domain.
 At most one expert's record changes on a row.
+A detector's watched row can teach only an unknown regime's expert, and only if it is novel.
 """
 
 from __future__ import annotations
@@ -14,7 +15,7 @@ from typing import NamedTuple
 
 from prizma.fixed_point.arithmetic import bit_length, clamp
 from prizma.fixed_point.jit import kernel
-from prizma.golden_model.gate import NOBODY, Contest, is_novel, is_young, surprise_of
+from prizma.golden_model.gate import NOBODY, Contest, is_unusual, surprise_of
 from prizma.golden_model.machine import Machine
 from prizma.spec import rule as constants
 from prizma.spec.rule import HeadAction, Role
@@ -67,7 +68,7 @@ def _learn(machine: Machine, expert: int, full: bool) -> Decision:
     state, energy = machine.state, machine.signals.energies[expert]
     if state.role[expert] >= Role.CONSOLIDATED:
         return _teach_head(state, expert, full)
-    shift = clamp(bit_length(state.age[expert]) - constants.LEVEL_WARM_UP, 0, constants.LEVEL_SHIFT)
+    shift = clamp(bit_length(state.age[expert]) - machine.rule.level_warm_up, 0, constants.LEVEL_SHIFT)
     distance = abs(_clipped_surprise(machine, expert))
     state.level[expert] += ((energy << constants.LEVEL_SHIFT) - state.level[expert]) >> shift
     state.spread[expert] += ((distance << constants.LEVEL_SHIFT) - state.spread[expert]) >> shift
@@ -103,14 +104,15 @@ def _survives_probation(machine: Machine, contest: Contest) -> bool:
 
 
 @kernel
-def _weigh_evidence(machine: Machine, contest: Contest) -> Decision:
+def _weigh_evidence(machine: Machine, contest: Contest, may_recruit: bool) -> Decision:
     """For a whole row whose winner is no longer young."""
     rule, state = machine.rule, machine.state
-    group, winner, recruit, vacancy, vacancies = contest
+    group, winner, _, recruit, vacancy, vacancies = contest
     cusum, threshold = _update_cusum(machine, contest), state.alarm_threshold[0]
-    full = cusum == threshold and recruit == NOBODY
+    changed = cusum == threshold and may_recruit
+    full = changed and recruit == NOBODY
     # A new domain takes a free expert, or a challenger's place. It waits while another recruit is on probation.
-    if cusum == threshold and (vacancies > 0 if recruit == NOBODY else state.role[recruit] == Role.CHALLENGER):
+    if changed and (vacancies > 0 if recruit == NOBODY else state.role[recruit] == Role.CHALLENGER):
         role = Role.PROVISIONAL if rule.probation_rows else Role.ACTIVE
         return _recruit(machine, group, vacancy if recruit == NOBODY else recruit, role)
 
@@ -123,7 +125,11 @@ def _weigh_evidence(machine: Machine, contest: Contest) -> Decision:
             return _recruit(machine, group, vacancy, Role.CHALLENGER)
         state.role[winner], state.settled[group] = Role.CONSOLIDATED.value, False
 
-    in_doubt = is_novel(machine, winner) or cusum >= threshold >> 1
+    in_doubt = cusum >= threshold >> 1
+    if rule.regimes and group == constants.NORMAL:
+        in_doubt &= vacancies > 0  # A row that is known to be normal waits only for a recruit that can come.
+    else:
+        in_doubt |= is_unusual(machine, winner)
     if rule.plasticity_window and in_doubt and winner != recruit:
         return wait(winner, full)
     return _learn(machine, winner, full)
@@ -138,19 +144,35 @@ def _is_stray(machine: Machine, contest: Contest) -> bool:
 
 
 @kernel
-def decide(machine: Machine, contest: Contest, whole: bool) -> Decision:
-    """A row is `whole` unless a module is missing from it. Then it can teach a head, and nothing else."""
+def _place_row(machine: Machine, contest: Contest, whole: bool, may_recruit: bool) -> Decision:
     state, winner = machine.state, contest.winner
     if winner == NOBODY:
-        decision = _recruit(machine, contest.group, contest.vacancy, Role.ACTIVE)
-    elif not whole:
-        decision = wait(winner, False) if is_novel(machine, winner) else _teach_head(state, winner, False)
-    elif _is_stray(machine, contest):
+        if may_recruit and contest.vacancies:
+            return _recruit(machine, contest.group, contest.vacancy, Role.ACTIVE)
+        return wait(0, may_recruit)
+    if not whole:
+        return wait(winner, False) if is_unusual(machine, winner) else _teach_head(state, winner, False)
+    if _is_stray(machine, contest):
         _update_cusum(machine, contest)
-        decision = wait(winner, False)
-    elif is_young(machine, winner):
-        decision = _learn(machine, winner, False)
+        return wait(winner, False)
+    return _learn(machine, winner, False) if contest.young else _weigh_evidence(machine, contest, may_recruit)
+
+
+@kernel
+def is_calm(machine: Machine, contest: Contest) -> bool:
+    """Before the row is decided: its group is in a regime that it has come to know."""
+    quiet = machine.state.cusum[contest.group] < machine.state.alarm_threshold[0] >> 2
+    return bool(contest.winner != NOBODY and not contest.young and quiet)
+
+
+@kernel
+def decide(machine: Machine, contest: Contest, whole: bool, novel: bool) -> Decision:
+    """A row is `whole` unless a module is missing from it. Then it can teach a head, and nothing else."""
+    state = machine.state
+    watched = machine.rule.regimes and contest.group == constants.WATCHED
+    if watched and not novel:
+        decision, state.cusum[contest.group] = wait(0, False), 0
     else:
-        decision = _weigh_evidence(machine, contest)
-    state.last_winner[contest.group] = decision.expert
+        decision = _place_row(machine, contest, whole, not watched or state.streak[0] >= constants.LASTING_ROWS)
+    state.last_winner[contest.group] = decision.expert * (decision.age > 0 or not watched)
     return decision

@@ -35,11 +35,23 @@ def freeze(config: Config, state: State, expert: int) -> None:
     if waiting.any():
         raise DataError(f"expert {expert} has no weights until {config.update_delay} rows after it was recruited")
     _cancel_updates(state, expert)
-    state.role[expert] = Role.FROZEN
+    state.role[expert] = max(state.role[expert], Role.FROZEN)
+
+
+def normal(config: Config, roles: Words) -> list[int]:
+    """Those of a detector's experts whose rows pass."""
+    return [expert for expert in in_use(roles) if expert < config.experts // 2 or roles[expert] == Role.APPROVED]
+
+
+def approve(config: Config, state: State, expert: int) -> None:
+    """Let a detector count the expert's rows as normal. It learns no more."""
+    _require_in_use(state, expert)
+    if expert not in normal(config, state.role):
+        state.role[expert] = Role.APPROVED
 
 
 def release(config: Config, state: State, expert: int) -> None:
-    """Let a frozen or consolidated expert learn again, from where it stands."""
+    """Let a frozen or consolidated expert learn again, from where it stands. An approved one is unknown again."""
     _require_in_use(state, expert)
     state.role[expert] = Role.ACTIVE
     if state.mastery_rows[0]:

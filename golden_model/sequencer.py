@@ -48,8 +48,9 @@ def apply_update(machine: Machine, dither: int) -> int:
         return 0
     if machine.rule.centres:
         update_centres(machine, expert, row, age == 1, state.generator[0] >> COIN_BIT & 1, dither)
-    if machine.rule.lattice:
+    if machine.rule.mutes:
         unmute(machine, row)
+    if machine.rule.lattice:
         if age > 1:
             return update_lattice(machine, expert, row, age, dither)
         reset_lattice(machine, expert, row)

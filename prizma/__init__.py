@@ -11,8 +11,9 @@ from prizma.system.home import make_caches_writable
 
 if TYPE_CHECKING:
     from prizma.learner.classifier import PrizmaClassifier
+    from prizma.learner.detector import NoveltyDetector
 
-__all__ = ["Config", "ConfigError", "FilterBank", "Gradients", "PrizmaClassifier", "PrizmaError"]
+__all__ = ["Config", "ConfigError", "FilterBank", "Gradients", "NoveltyDetector", "PrizmaClassifier", "PrizmaError"]
 
 make_caches_writable()
 
@@ -23,4 +24,8 @@ def __getattr__(name: str) -> Any:
         from prizma.learner.classifier import PrizmaClassifier
 
         return PrizmaClassifier
+    if name == "NoveltyDetector":
+        from prizma.learner.detector import NoveltyDetector
+
+        return NoveltyDetector
     raise AttributeError(f"module 'prizma' has no attribute {name!r}")

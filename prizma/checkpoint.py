@@ -47,6 +47,7 @@ class Parameters(NamedTuple):
     config: Config | None = None
     random_state: Any = 0
     front_end: FrontEnd | None = None
+    false_alarm_rate: float | None = None
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,7 @@ class Checkpoint:
 
     def to_bytes(self) -> bytes:
         _check(self)
-        preset, config, seed, front_end = self.parameters
+        preset, config, seed, front_end, rate = self.parameters
         header = {
             "config": asdict(self.config),
             "regions": _shapes(self.config),
@@ -137,6 +138,7 @@ class Checkpoint:
                 "config": config and asdict(config),
                 "random_state": _plain_seed(seed),
                 "front_end": front_end and asdict(front_end),
+                "false_alarm_rate": None if rate is None else float(rate),
             },
             "reading": self.reading and asdict(self.reading),
         }
@@ -230,6 +232,7 @@ def _decode(content: bytes, version: int) -> Checkpoint:
                 given["config"] and Config(**given["config"]),
                 _seed_from(given["random_state"]),
                 read_front_end(given["front_end"]),
+                None if given["false_alarm_rate"] is None else float(given["false_alarm_rate"]),
             ),
             None if header["reading"] is None else _reading_from(dict(header["reading"])),
         )
@@ -325,7 +328,7 @@ def _check_state(config: Config, state: State) -> None:
         **dict.fromkeys(("pending_expert", "head_expert", "last_winner"), config.experts - 1),
         **dict.fromkeys(("head_label", "head_rival"), config.classes - 1),
         "cursor": config.update_delay,
-        "role": int(max(Role)),
+        "role": int(Role.APPROVED if config.detects else Role.FROZEN),
         "head_action": int(HeadAction.REINFORCE if config.trace_decay else HeadAction.RESET),
     }
     for name, (shape, form) in regions(config).items():

@@ -10,7 +10,7 @@ from prizma.fixed_point.tables import COARSE_LOG_FRACTION, POWER_TABLE_FRACTION
 from prizma.spec import rule as constants
 from prizma.spec.config import Config
 from prizma.spec.rule import derive
-from prizma.spec.state import State, blank_state, regions
+from prizma.spec.state import SETTINGS_OF, State, blank_state, regions
 
 
 def _add_empty(header: Any, *names: str) -> None:
@@ -26,8 +26,9 @@ def _from_format_1(header: Any) -> None:
 def _from_format_2(header: Any) -> None:
     header["regions"] = {"cusum" if name == "alarm" else name: shape for name, shape in dict(header["regions"]).items()}
     header["reading"], header["scaling"] = None, {**header["scaling"], "compresses": False, "guessed": False}
-    header["parameters"] = {**header["parameters"], "front_end": None}
+    header["parameters"] = {**header["parameters"], "front_end": None, "false_alarm_rate": None}
     _add_empty(header, "lattice", "varied", "centre", "wins", "strikes")
+    _add_empty(header, *SETTINGS_OF["detector"], "threshold", "threshold_rows", "drift", "unrest", "streak")
     # A fixed encoder had the words of a learned one, but for the encoder's own. `from_fixed_encoder` does the rest.
     if header["config"]["encoder"] == "fixed":
         header["config"]["encoder"], header["unstored"] = "learned", ["encoder"]

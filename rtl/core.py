@@ -23,6 +23,7 @@ from prizma.rtl.lib.queues import QUEUE_LATENCY, Queue, rows_in_flight
 from prizma.rtl.lib.row_queue import Chunks
 from prizma.rtl.lib.shapes import struct_of
 from prizma.rtl.lib.sums import count_events
+from prizma.rtl.novelty import Novelty
 from prizma.rtl.phase_detector import PhaseDetector
 from prizma.rtl.recogniser.chain import Chain
 from prizma.rtl.recogniser.link import chunks_of
@@ -71,6 +72,7 @@ class Core(wiring.Component):
         self.intake, self._detector = Intake(config, parts), (detector := PhaseDetector(config, parts))
         self._chain = chain = Chain(config, parts, Gate.latency + detector.recovery)
         self._gate = Gate(config, parts, detector.experts, detector.groups)
+        self._novelty = Novelty(config, parts) if config.false_alarm_rate else None
         self._sampling = Sampling(config, parts) if config.samples else None
         self.sequencer = Sequencer(config, parts, chain.spacing)
         self.head = Head(config, parts, config.experts if chain.settling else 1) if config.hidden else None
@@ -113,7 +115,8 @@ class Core(wiring.Component):
         wiring.connect(m, intake.source, sequencer.rows)
         wiring.connect(m, measurements, gate.measurements)
         wiring.connect(m, self._tickets(m, tickets.valid, tickets.payload), gate.tickets)
-        wiring.connect(m, gate.source, detector.sink)
+        wiring.connect(m, gate.source, detector.sink, *[self._novelty.sink] if self._novelty else [])
+        jobs = self._add_novelty(m, self._novelty) if self._novelty else detector.source
         wiring.connect(m, detector.decisions, sequencer.decisions)
         m.d.comb += [
             sequencer.header.eq(intake.header),
@@ -130,11 +133,11 @@ class Core(wiring.Component):
             busy, clipped["front_end"] = busy | front_end.busy, clipped["front_end"] + front_end.clipped
 
         margin = delay(m, gate.margin, detector.latency - gate.margin_lag, stable=chunks_of(self.config))
-        answered, result = detector.source.valid, Cat(detector.source.payload.result, margin)
+        answered, result = jobs.valid, Cat(jobs.payload.result, margin)
         if head := self.head:
             m.submodules.head = head
             wiring.connect(m, head_rows, head.rows)
-            wiring.connect(m, detector.source, head.jobs)
+            wiring.connect(m, jobs, head.jobs)
             m.d.comb += head.closes.eq(detector.consolidates)
             answered, result = head.results.valid, Cat(head.results.payload)
             busy, clipped["head"] = busy | head.busy, head.saturations
@@ -152,6 +155,19 @@ class Core(wiring.Component):
         m.d.comb += [sampling.generator.eq(self.sequencer.generator), sampling.soon.eq(gate.measurements.soon)]
         m.d.comb += [sampling.seed.eq(gate.tickets.payload.seed), gate.offset.eq(sampling.jitter)]
         return sampling.source
+
+    def _add_novelty(self, m: Module, novelty: Novelty) -> Valid:
+        """Returns the phase detector's jobs, judged by the learned threshold."""
+        m.submodules.novelty, detector, contest = novelty, self._detector, self._gate.contest
+        wiring.connect(m, detector.source, novelty.routed)
+        m.d.comb += [
+            novelty.margin.eq(self._gate.novelty_margin),
+            novelty.candidate.eq(Mux(contest.has_winner & ~contest.winner.unusual, contest.winner.index, 0)),
+            novelty.calm.eq(detector.calm),
+            detector.novel.eq(novelty.novel),
+            detector.lasting.eq(novelty.lasting),
+        ]
+        return novelty.source
 
     def _join_settling(self, m: Module, settling: Settling, tickets: Valid) -> Chunks:
         """Returns the beliefs, which a head classifies in place of the rows."""

@@ -6,6 +6,8 @@ margin = the least bid of any other class - the least bid
 
 Every expert bids for the answer. The experts that may learn a row form its group: those of its class, or the whole
 pool if experts stand for domains. They compete a second time, with handicaps, to learn it.
+
+In a detector only normal experts answer. Those of unknown regimes compete for every row that is not known to be normal.
 """
 
 from __future__ import annotations
@@ -49,7 +51,7 @@ def contest_layout(config: Config, experts: Store, groups: Store) -> StructLayou
         "energy": shape_of(ENERGY),
         "log_det": measurement_signature(config).members["log_det"].shape,
         "surprise": shape_of(SURPRISE),
-        "novel": 1,
+        "unusual": 1,
         "young": 1,
     }
     return StructLayout(
@@ -79,8 +81,9 @@ class Gate(wiring.Component):
     tickets: stream.Interface  # in: each is there before its row's measurements
     offset: Signal  # in: added to an expert's bid. It comes 2 cycles after the measurement, and holds as long
     source: Valid  # out: `latency` cycles after a row's last measurement, its job, with the best bid's result
-    contest: View  # out: from then until the measurements of the next row that teaches
-    margin: Signal  # out: `margin_lag` cycles after a job, for a token's length. Zero with a head, which has its own
+    contest: View  # out: from then until the measurements of the next row that teaches, or in a detector of any row
+    novelty_margin: Signal  # out: a setting
+    margin: Signal  # out: `margin_lag` cycles after a job, for a token's length. Zero with a head or in a detector
 
     latency = _RANK_TIME + 1
     margin_lag = 1
@@ -98,6 +101,7 @@ class Gate(wiring.Component):
                 "offset": In(_BID),
                 "source": Out(valid_signature(job_layout(config))),
                 "contest": Out(contest_layout(config, experts, groups)),
+                "novelty_margin": Out(self._settings.read_data.novelty_margin.shape()),
                 "margin": Out(MARGIN.bits),
             }
         )
@@ -118,7 +122,11 @@ class Gate(wiring.Component):
         valid = delay_strobe(m, self.measurements.soon, 1)
         last = valid & (index == rule.experts - 1)
         competes = valid & teaches(ticket) & (group == ticket.label if rule.groups > 1 else 1)
+        unknown = group == constants.WATCHED if rule.regimes else Const(0)  # It is an unknown regime's expert.
+        if rule.regimes:
+            competes |= valid & ~teaches(ticket) & unknown
         m.d.comb += [
+            self.novelty_margin.eq(settings.read_data.novelty_margin),
             self.tickets.ready.eq(delay_strobe(m, last, self._ticket_holds - 1)),
             self._experts.read_address.eq(index),
             self._groups.read_address.eq(group),
@@ -130,7 +138,13 @@ class Gate(wiring.Component):
         level = record.level[constants.LEVEL_SHIFT :]
         surprise = register(m, delay(m, energy, _RECORD_TIME, stable=holds) - level, shape_of(SURPRISE))
         usual = register(m, times(record.spread[constants.LEVEL_SHIFT :], constants.NOVELTY_SPREADS))
-        young = register(m, ~at_least(record.age, rule.young_rows) & (record.role <= Role.ACTIVE))
+        young = ~at_least(record.age, rule.young_rows) & (record.role <= Role.ACTIVE)
+        normal: Value = record.role > Role.CHALLENGER
+        if rule.regimes:  # Unknown regimes come and go, so such an expert is young only while it learns row after row.
+            its_index, teaching, stranger = (register(m, each) for each in (index, teaches(ticket), unknown))
+            young &= ~stranger | (teaching & (its_index == group_record.last_winner))
+            normal &= ~stranger | (record.role == Role.APPROVED)
+        young = register(m, young)
 
         size = Mux(surprise[-1], ~surprise[:-1], surprise[:-1])  # One short if it is negative, which saves an adder.
         bid = delay(m, energy, _SURPRISE_TIME, stable=holds) + size[constants.SURPRISE_SHIFT :]
@@ -153,13 +167,13 @@ class Gate(wiring.Component):
             entrant.energy.eq(when_ranked(energy)),
             entrant.log_det.eq(when_ranked(self.measurements.log_det)),
             entrant.surprise.eq(when_ranked(surprise, _SURPRISE_TIME, holds - 1)),
-            entrant.novel.eq(register(m, ~beyond[-1])),
+            entrant.unusual.eq(register(m, ~beyond[-1])),
             entrant.young.eq(when_ranked(young, _SURPRISE_TIME)),
         ]
         its_group, group_record = when_ranked(group), when_ranked(group_record, _RECORD_TIME)
         competing = delay_strobe(m, competes, _RANK_TIME)
         first_expert = delay_strobe(m, valid & (index == 0), _RANK_TIME)
-        may_answer = delay_strobe(m, valid, _RECORD_TIME) & (record.role > Role.CHALLENGER)
+        may_answer = delay_strobe(m, valid, _RECORD_TIME) & normal
         may_answer = delay_strobe(m, may_answer, _RANK_TIME - _RECORD_TIME)
         self._answer(m, first_expert, may_answer, entrant, when_ranked(bid, _BID_TIME, holds - 2), its_group)
         with m.If(competing):
@@ -167,7 +181,10 @@ class Gate(wiring.Component):
         first: Value = Const(1)  # An expert that is alone in its group wins whatever its bid.
         if self._absences:
             first = delay(m, member == 0, _RANK_TIME)
-            bid = register(m, bid + self._handicap(m, self._absences, index, competes), _BID)
+            handicap = self._handicap(m, self._absences, index, competes & ~unknown)
+            bid = register(
+                m, bid + (Mux(delay(m, unknown, _BID_TIME), 0, handicap) if rule.regimes else handicap), _BID
+            )
         # With the sign flipped and age on top, an unsigned comparison puts the young first.
         self._compete(m, competing, first, entrant, Cat(bid[:-1], ~bid[-1], ~entrant.young))
         return m
@@ -200,11 +217,15 @@ class Gate(wiring.Component):
         m.d.comb += wins.eq(eligible & (alone | behind[-1]))
         with m.If(wins):
             m.d.sync += [found.eq(1), best.label.eq(group), best.expert.eq(entrant.index)]
-            m.d.sync += [best.surprise.eq(entrant.surprise), best.novel.eq(entrant.novel)]
+            # A learned threshold comes after the gate.
+            m.d.sync += [
+                best.surprise.eq(entrant.surprise),
+                best.novel.eq(entrant.unusual & (not self._rule.threshold_shift)),
+            ]
         with m.Elif(first):
             m.d.sync += [found.eq(0), best.eq(0), best.novel.eq(1)]
         m.d.comb += result.eq(best)
-        if not self._rule.hidden:
+        if not (self._rule.hidden or self._rule.regimes):
             other = group != best.label if self._rule.group_size > 1 else Const(1)
             self._track_margin(m, first | (eligible & alone), eligible, other, behind)
 
@@ -240,7 +261,7 @@ class Gate(wiring.Component):
             m.d.sync += contest.vacancies.eq(Cat(1, contest.vacancies[0] & ~first))
             with m.If(first | ~contest.vacancies[0]):
                 m.d.sync += contest.vacancy.eq(entrant.index)
-        with m.Elif(valid):
+        with m.Elif(valid & (role != Role.APPROVED) if self._rule.regimes else valid):
             with m.If((role <= Role.PROVISIONAL) & (self._rule.probation_rows > 0)):
                 m.d.sync += [contest.has_recruit.eq(1), contest.recruit.eq(entrant.index)]
                 m.d.sync += contest.challenger.eq(role == Role.CHALLENGER)

@@ -6,11 +6,12 @@ level += (energy - level) / n,  spread += (|clip(surprise)| - spread) / n,  with
 
 The CUSUM (cumulative sum) reaches its threshold when surprise lasts, which marks a new domain.
 At most one expert's record changes on a row.
+A detector's watched row can teach only an unknown regime's expert, and only if it is novel.
 """
 
 from __future__ import annotations
 
-from amaranth import Cat, Module, Mux, Signal, Value, signed
+from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import wiring
 from amaranth.lib.data import StructLayout, View
 from amaranth.lib.wiring import In, Out
@@ -35,6 +36,9 @@ class PhaseDetector(wiring.Component):
 
     sink: Valid  # in: the gate's jobs
     contest: View  # in: it holds until the decision, so the registers here need no enables
+    calm: Signal  # out, a cycle after a job: the row is whole and not watched, and in a regime that is known
+    novel: Signal  # in, 3 cycles after a job: a detector has found the row novel
+    lasting: Signal  # in, with `novel`: and enough rows before it
     source: Valid  # out: each job after `latency` cycles, with the expert that is to answer it
     decisions: Valid  # out: with the job of a row that teaches, the update to queue for its recogniser
     recruited: Signal  # out: with such a job, the row has been given to a new recruit
@@ -54,6 +58,9 @@ class PhaseDetector(wiring.Component):
             {
                 "sink": In(jobs),
                 "contest": In(contest_layout(config, self.experts, self.groups)),
+                "calm": Out(1),
+                "novel": In(1),
+                "lasting": In(1),
                 "source": Out(jobs),
                 "decisions": Out(decision_signature(config, "pending_updates")),
                 "recruited": Out(1),
@@ -72,13 +79,20 @@ class PhaseDetector(wiring.Component):
         learned = self._learned_record(m, clipped)
         teaching = self.sink.valid & teaches(self.sink.payload.ticket)
         outcome, deciding = register(m, self._decide(m, clipped, teaching)), delay_strobe(m, teaching, _DECISION_TIME)
-        expert = Mux(outcome.recruits, outcome.target, winner.index)
+        expert = last_winner = Mux(outcome.recruits, outcome.target, winner.index)
+        if rule.regimes:
+            expert = Mux(outcome.unclaimed, 0, expert)
+            last_winner = Mux(self._watched & ~(outcome.recruits | outcome.grows), 0, expert)
+        if rule.threshold_shift:
+            quiet = contest.group_record.cusum < settings.alarm_threshold[2:]
+            vouched = teaching & ~self._watched & ~self.sink.payload.ticket.context.missing.any()
+            m.d.sync += self.calm.eq(vouched & contest.has_winner & ~winner.young & quiet)
         m.d.comb += [
             groups.write.eq(deciding),
             groups.write_address.eq(contest.group),
             groups.write_data.eq(outcome.group_record),
-            groups.write_data.last_winner.eq(expert),
-            experts.write.eq(deciding),
+            groups.write_data.last_winner.eq(last_winner),
+            experts.write.eq(deciding & ~outcome.unclaimed if rule.regimes else deciding),
             experts.write_address.eq(outcome.target),
         ]
         fresh = outcome.recruits | outcome.drops
@@ -118,11 +132,15 @@ class PhaseDetector(wiring.Component):
                 m.d.comb += routed.result.expert.eq(update.pending_expert)
         return m
 
+    @property
+    def _watched(self) -> Value:
+        return self.contest.group == constants.WATCHED if self._rule.regimes else Const(0)
+
     def _learned_record(self, m: Module, clipped: Value) -> View:
         """The winner's record if it learns this row, at _DECISION_TIME."""
         winner, learned = self.contest.winner, record(self.experts.read_data.shape())
         old = winner.record
-        edges = [1 << constants.LEVEL_WARM_UP + shift for shift in range(constants.LEVEL_SHIFT)]
+        edges = [1 << self._rule.level_warm_up + shift for shift in range(constants.LEVEL_SHIFT)]
         shift = register(m, edges_passed(old.age, edges))
         for name, sample in (("level", winner.energy), ("spread", abs(clipped)[:-1])):
             # sample - old, in a form that inverts only the sample, which is the shorter. On an iCE40 that saves cells.
@@ -146,8 +164,12 @@ class PhaseDetector(wiring.Component):
         reached = unclamped >= threshold
         cusum = register(m, Mux(unclamped[-1], 0, Mux(reached, threshold, unclamped)), before.cusum.shape())
         # The CUSUM never falls below zero, and so it has reached a threshold of zero.
-        changed = register(m, reached | (threshold == 0))
-        in_doubt = register(m, winner.novel | (unclamped >= threshold[1:]) | (threshold[1:] == 0))
+        may_recruit = ~self._watched | self.lasting
+        changed = register(m, reached | (threshold == 0)) & may_recruit
+        rising = (unclamped >= threshold[1:]) | (threshold[1:] == 0)
+        # A row that is known to be normal waits only for a recruit that can come.
+        vouched = ~self._watched & rule.regimes
+        in_doubt = register(m, Mux(vouched, rising & contest.vacancies[0], rising | winner.unusual))
         far = at_least(winner.surprise, constants.STRAY_SURPRISE) & at_least(winner.record.age, constants.STRAY_AGE)
         stray = register(m, far & (before.cusum < threshold[1:]))
 
@@ -161,7 +183,7 @@ class PhaseDetector(wiring.Component):
         fails = register(m, (moved <= -limit) | (due & challenger & (moved <= constants.CHALLENGE_MARGIN)))
         mature = register(m, (role == Role.ACTIVE) & (winner.record.age >= settings.mastery_rows) & self.consolidates)
 
-        flags = {name: 1 for name in ("recruits", "drops", "grows", "full")}
+        flags = {name: 1 for name in ("recruits", "drops", "grows", "full", "unclaimed")}
         fields = {"target": len(winner.index), "role": len(role), "head_action": range(len(HeadAction))}
         outcome = record(StructLayout({**flags, **fields, "group_record": before.shape()}))
         after, may_learn = outcome.group_record, Signal()
@@ -175,10 +197,15 @@ class PhaseDetector(wiring.Component):
         # One vacancy is kept back from challengers, for a domain yet to come.
         may_challenge = mature & contest.vacancies[1] & ~before.settled & rule.load_balancing
         missing = register(m, self.sink.payload.ticket.context.missing, enable=teaching)
-        with m.If(~contest.has_winner):
+        with m.If(self._watched & ~self.novel):
+            m.d.comb += [outcome.unclaimed.eq(1), after.cusum.eq(0)]
+        if rule.regimes:  # Only here can a group be without both a winner and a vacancy.
+            with m.Elif(~contest.has_winner & ~(may_recruit & contest.vacancies[0])):
+                m.d.comb += [outcome.unclaimed.eq(1), outcome.full.eq(may_recruit)]
+        with m.Elif(~contest.has_winner):
             recruit(contest.vacancy, Role.ACTIVE)
         if len(missing):  # A row with absent features can teach a head, and nothing else.
-            with m.Elif(missing.any()), m.If(~winner.novel & (role != Role.FROZEN)):
+            with m.Elif(missing.any()), m.If(~winner.unusual & (role != Role.FROZEN)):
                 m.d.comb += outcome.head_action.eq(HeadAction.LEARN)
         if rule.wide_range:  # A faulty reading comes through at full size, and waits until the CUSUM says it lasts.
             with m.Elif(stray):
@@ -203,5 +230,8 @@ class PhaseDetector(wiring.Component):
                 with m.If(mature):
                     m.d.comb += [outcome.role.eq(Role.CONSOLIDATED), after.settled.eq(0)]
         with m.If(may_learn & (role != Role.FROZEN)):
-            m.d.comb += [outcome.grows.eq(outcome.role != Role.CONSOLIDATED), outcome.head_action.eq(HeadAction.LEARN)]
+            m.d.comb += [
+                outcome.grows.eq(~at_least(outcome.role, Role.CONSOLIDATED)),
+                outcome.head_action.eq(HeadAction.LEARN),
+            ]
         return outcome

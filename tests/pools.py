@@ -3,7 +3,7 @@
 import numpy as np
 from blocks import draw_words
 
-from prizma.golden_model.gate import NOBODY, is_novel, is_young, surprise_of
+from prizma.golden_model.gate import NOBODY, is_unusual, surprise_of
 from prizma.spec import rule as constants
 from prizma.spec.patterns import patterns
 from prizma.spec.rule import Role
@@ -45,7 +45,7 @@ def draw_energies(random, machine):
 
 def contest_fields(machine, contest):
     """What the RTL's record must hold for the golden model's contest. Fields that mean nothing are left out."""
-    state, (group, winner, recruit, vacancy, vacancies) = machine.state, contest
+    state, (group, winner, young, recruit, vacancy, vacancies) = machine.state, contest
     fields = {
         "group": group,
         "group_record": {name: getattr(state, name)[group] for name in GROUP_RECORD},
@@ -60,8 +60,8 @@ def contest_fields(machine, contest):
             "energy": machine.signals.energies[winner],
             "log_det": machine.signals.log_dets[winner],
             "surprise": surprise_of(machine, winner),
-            "novel": is_novel(machine, winner),
-            "young": is_young(machine, winner),
+            "unusual": is_unusual(machine, winner),
+            "young": young,
         }
     if recruit != NOBODY:
         fields |= {"recruit": recruit, "challenger": state.role[recruit] == Role.CHALLENGER}

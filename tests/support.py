@@ -50,6 +50,9 @@ LATTICE = Config.preset("sensor", features=5, classes=3, centres=4, lanes=2, phy
 FILTERED = BY_CLASS.replace(front_end=FilterBank(9, 4, segments=2, channels=2, bands=2), lanes=4, input_bits=10)
 # Its sums go three planes at a time, and its last cells reach past the border.
 POOLED = BY_CLASS.replace(front_end=Gradients(7, 10, 2), input_bits=13, input_fraction=9)
+DETECTOR = Config.preset(
+    "sensor", granularity="regime", features=5, experts=6, centres=4, lanes=2, physical_stages=2, young_rows=16
+).replace(false_alarm_rate=0.05, drift_limit=0.25)
 BUS_CONFIGS = {
     "small": Config(features=3, classes=2, experts=2, latents=1, scaling="linear", update_delay=1, input_bits=10),
     "pipelined": Config.preset("tiny", features=3, classes=2, experts=4, lanes=3, update_delay=3, **HASTY),
@@ -79,6 +82,9 @@ def eventful_rows(config, seed, count=4000):
     rows, labels = (np.concatenate(column) for column in zip(*parts, strict=True))
     rows[:, 0] = np.exp(rows[:, 0].clip(max=4))
     scaling = Scaling.calibrate(config, rows)
+    if config.detects:  # The first domains are known to be normal. Later ones are watched, but for some that return.
+        labels = np.where(np.arange(len(rows)) < len(rows) * 0.55, np.arange(len(rows)) % 900 > 700, 1)
+        labels[-len(rows) // 12 :] = 0
     extreme = random.random(len(rows)) < 0.01
     rows[extreme] = random.choice([-1e9, 1e9], rows[extreme].shape)
     tags = labelled(labels, random.random(len(rows)) >= 0.1)

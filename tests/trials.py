@@ -9,8 +9,9 @@ from support import eventful_frames, eventful_rows
 from prizma import FilterBank
 from prizma.sim.jobs import Traffic
 from prizma.sim.scoreboard import Scoreboard
+from prizma.spec.config import MAX_STREAK
 from prizma.spec.frames import RAW, RowKind, labelled, row_words
-from prizma.spec.rule import ANNEAL_AGES, MAX_AGE, MAX_STRIKES, MAX_WINS, HeadAction, Role
+from prizma.spec.rule import ANNEAL_AGES, LASTING_ROWS, MAX_AGE, MAX_STRIKES, MAX_WINS, HeadAction, Role
 from prizma.spec.state import EXPERT_REGIONS, State, blank_state, fresh_state, regions
 
 # By the seed of the rows that go with it. Between them, those rows must reach every change of role.
@@ -75,6 +76,8 @@ def scrambled(config, seed, count=40):
     state.age[state.age == 0] = 1
     state.head_rival[:] += state.head_rival >= state.head_label
     state.role[:] = random.choice([role for role in Role if role != Role.UNUSED], config.experts)
+    if config.detects:  # Its counts matter most at these edges.
+        state.streak[:], state.unrest[:] = random.choice([0, LASTING_ROWS - 3, MAX_STREAK - 2]), random.choice([0, 250])
     rows, choices = any_size(RAW, (count, row_words(config))), random.integers(config.classes + 1 + traces, size=count)
     tags = labelled(choices % config.classes, choices < config.classes)
     tags["kind"][choices > config.classes] = RowKind.REWARDED

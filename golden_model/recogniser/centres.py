@@ -8,6 +8,7 @@ A lattice follows its class's latest rows and says little of older places, so th
 
 A centre that is nearest of all to another class's row gains a strike, and loses its strikes when it wins a row of
 its own. One that has struck out is freed when its expert next learns, so a class that is merely absent keeps all.
+A detector has no classes, and so no strikes.
 """
 
 from __future__ import annotations
@@ -82,7 +83,7 @@ def update_centres(machine: Machine, expert: int, row: Words, recruited: bool, c
     """
     rule, state = machine.rule, machine.state
     nearest, distance = machine.signals.nearest[expert], machine.signals.distances[expert]
-    weakest, wrong = _weakest(machine, expert), _strike_rival(machine, expert)
+    weakest, wrong = _weakest(machine, expert), not rule.regimes and _strike_rival(machine, expert)
     worth = _worth(state, expert, weakest)
     state.strikes[expert, nearest] = 0
     if recruited or distance == rule.no_distance:

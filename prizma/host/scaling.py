@@ -29,6 +29,7 @@ _UNIT_OF_ZEROS = 1 / 16  # and with no size either, words resolve 0.001 and reac
 _UNITS_PER_CHANGE = 1 / 16, 2  # the least and the most that a guessed unit may be, over its feature's first change
 _LEAST_CHANGE = 1e-300  # a resolution must not underflow
 _SKEW = 1.0
+_DETECTOR_SPAN = 4  # the most units that the range of a detector's first rows may cover
 _WORDS_PER_DEVIATION = 256  # at least, for samples that are not words already
 _GREY_LEVELS = 256
 _PIXELS_TESTED = 1 << 18  # for fractions
@@ -90,8 +91,11 @@ def _measured(config: Config, rows: Floats) -> tuple[NDArray[Any], ...]:
     mean, deviation = rows.mean(axis=0), rows.std(axis=0)
     skewed = ((rows - mean) ** 3).mean(axis=0) > _SKEW * deviation**3
     curved = skewed & varies & (config.scaling != "linear")
-    unit = np.where(curved, 2 * np.sqrt(rows).var(axis=0), deviation) * size
-    return lowest, highest, low + np.where(curved, 0.0, mean * size), unit, curved
+    unit = np.where(curved, 2 * np.sqrt(rows).var(axis=0), deviation)
+    if config.detects and config.has_wide_range:
+        # A feature that seldom moves has a tiny deviation, and would raise a false alarm whenever it did.
+        unit = np.maximum(unit, np.where(curved, 4 / _DETECTOR_SPAN**2, 2 / _DETECTOR_SPAN))
+    return lowest, highest, low + np.where(curved, 0.0, mean * size), unit * size, curved
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,8 @@ class PrizmaClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     front_end : FilterBank or Gradients, optional
         With a filter bank, `X` is a list of recordings, each an array of (time, channels). `y` has a label for each
         recording, or for each an array with one for every sample. With gradients, `X` holds images.
+    false_alarm_rate : float, optional
+        The share of rows of known classes that `is_novel` may flag. Every preset but `tiny` has 0.01.
     random_state : int, RandomState or None
         Seeds stochastic rounding.
     backend : str
@@ -44,12 +46,14 @@ class PrizmaClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         *,
         config: Config | None = None,
         front_end: FrontEnd | None = None,
+        false_alarm_rate: float | None = None,
         random_state: Any = 0,
         backend: str = "golden",
     ) -> None:
         self.preset = preset
         self.config = config
         self.front_end = front_end
+        self.false_alarm_rate = false_alarm_rate
         self.random_state = random_state
         self.backend = backend
 

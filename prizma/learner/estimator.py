@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -56,9 +56,12 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     preset: str
     config: Config | None
     front_end: FrontEnd | None
+    false_alarm_rate: float | None
     random_state: Any
     backend: str
     n_features_in_: int
+    _detects: ClassVar[bool] = False
+    _usual_rate: ClassVar[float | None] = None  # the default of `false_alarm_rate`
 
     def calibrate(self, X: ArrayLike) -> Self:
         """Fix the input scaling from unlabelled rows in raw units, before any learning."""
@@ -98,7 +101,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a checkpoint, from which `load` goes on bit for bit."""
-        self._fitted.parameters = Parameters(self.preset, self.config, self.random_state, self.front_end)
+        self._fitted.parameters = Parameters(
+            self.preset, self.config, self.random_state, self.front_end, self.false_alarm_rate
+        )
         self._fitted.checkpoint().save(path)
 
     @classmethod
@@ -113,6 +118,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         if overwrite and attach:
             raise ConfigError("attach keeps a board's state and overwrite replaces it: choose one")
         saved = Checkpoint.load(path)
+        cls._check_kind(saved.config)
         self = cls(**saved.parameters._asdict(), backend=backend)
         self._model = Model(saved, backend, overwrite=overwrite, attach=attach)
         self._scaling, self.n_features_in_ = saved.scaling, input_columns(saved.config)
@@ -232,15 +238,24 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             if isinstance(front_end, FilterBank):
                 front_end = replace(front_end, channels=self.n_features_in_)
             shape = {"front_end": front_end} if front_end else {"features": self.n_features_in_}
-            return self._preset_config(classes=max(2, classes), **shape)
+            rate = {} if self.false_alarm_rate is None else {"false_alarm_rate": self.false_alarm_rate}
+            kind = {"granularity": "regime"} if self._detects else {}
+            return Config.preset(self.preset, classes=max(2, classes), **shape, **rate, **kind)
+        self._check_kind(self.config)
+        if self.false_alarm_rate not in (self._usual_rate, self.config.false_alarm_rate):
+            raise ConfigError("a config has its own false_alarm_rate: leave that out, or pass it to Config.preset")
         if (columns := input_columns(self.config)) != self.n_features_in_:
             raise DataError(f"X has {self.n_features_in_} features, but the config has {columns}")
         if self.config.classes < classes:
             raise DataError(f"there are {classes} classes, but the config has room for {self.config.classes}")
         return self.config
 
-    def _preset_config(self, **shape: Any) -> Config:
-        return Config.preset(self.preset, **shape)
+    @classmethod
+    def _check_kind(cls, config: Config) -> None:
+        if config.detects and not cls._detects:
+            raise ConfigError("this is a detector's config, which learns with no labels: use NoveltyDetector")
+        if cls._detects and not config.detects:
+            raise ConfigError("this is a classifier's config: use PrizmaClassifier, or set granularity 'regime'")
 
     def _first_batch(self, X: ArrayLike) -> Batch:
         return self._validated(X, reset=not hasattr(self, "_calibrated"))

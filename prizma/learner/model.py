@@ -17,6 +17,7 @@ from prizma.host.scaling import Floats
 from prizma.learner.confidence import led_by, probabilities, temperature
 from prizma.spec.config import Config
 from prizma.spec.frames import Labels, RawRows, Results, RowKind, Tags, tags_of
+from prizma.spec.rule import derive
 from prizma.spec.settings import read_settings, setting_words
 from prizma.spec.state import State, Words
 
@@ -150,8 +151,11 @@ class Model:
     def state(self) -> State:
         return self._core.read_state()
 
+    def region(self, name: str) -> Words:
+        return self._core.read_region(name)
+
     def experts_in_use(self) -> int:
-        return len(pool.in_use(self._core.read_region("role")))
+        return len(pool.in_use(self.region("role")))
 
     def settings(self) -> dict[str, float]:
         return read_settings(self.config, self._core.read_region)
@@ -159,10 +163,17 @@ class Model:
     def adjust(self, /, **changes: float) -> None:
         self._core.write_settings(setting_words(self.config, **changes))
 
-    def change_expert(self, change: Callable[[Config, State, int], None], expert: int) -> None:
+    def threshold(self) -> int:
+        """The greatest surprise that is not novel, for a config with a false-alarm rate."""
+        rule, learned, margin = derive(self.config), *map(self._core.read_region, ("threshold", "novelty_margin"))
+        return int(rule.first_threshold + margin[0] + (learned[0] >> rule.threshold_shift))
+
+    def change_expert(self, change: Callable[[Config, State, int], None], *experts: int) -> None:
+        """All of them, or after an error none."""
         present = self.state()
         state = present.copy()
-        change(self.config, state, operator.index(expert))
+        for expert in experts:
+            change(self.config, state, operator.index(expert))
         self._core.write_state(state, present)
         self.pool_full = self.pool_full and change is not pool.erase
 

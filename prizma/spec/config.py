@@ -27,6 +27,8 @@ MECHANISMS = (
 )
 HARDWARE = "lanes", "head_lanes", "physical_stages"  # These trade area for cycles, and change no result.
 MAX_MODULES = 8
+MAX_STREAK = 255  # strange rows in a row that a detector counts
+_LEAST_RATE = 1e-4
 _MOST_FEATURES = 4096
 _TRACE_DELAY = 3
 _MOST_LEARNED_LATENTS = 64
@@ -47,7 +49,7 @@ class Config:
     encoder: str = choice("learned", "fixed")
     centres: int = number(0, 256, 0)
     hidden: int = number(0, 256, 0)
-    granularity: str = choice("class", "domain")
+    granularity: str = choice("class", "domain", "regime")
     scaling: str = choice("per-feature", "linear", "image")
     front_end: FrontEnd | None = field(default=None, metadata={"parser": parse_front_end})
 
@@ -72,6 +74,9 @@ class Config:
     conflict_limit: int = number(0, 4095, 64)
     head_rate_shift: int = number(0, 3, 0)
     novelty_margin: float = number(0, 3, 0.25)
+    false_alarm_rate: float = number(0, 0.25, 0.0)
+    alarm_rows: int = number(1, MAX_STREAK, 4)
+    drift_limit: float = number(0, 7, 2.0)
 
     lift: str = choice("none", "random", "radial")
     lift_units: int = number(0, 256, 0)
@@ -114,6 +119,11 @@ class Config:
         return self.modules > 1 or self.trace_decay > 0 or self.samples
 
     @property
+    def detects(self) -> bool:
+        """Whether it is a novelty detector, whose experts stand for regimes and learn with no labels."""
+        return self.granularity == "regime"
+
+    @property
     def samples(self) -> bool:
         """Whether an answer depends on noise."""
         return self.langevin_noise > 0 or self.gate_temperature > 0
@@ -131,14 +141,14 @@ class Config:
             implied |= {"latents": self.width, "stage_latents": 1} if whole else {"encoder": "learned"}
         if self.granularity == "domain" or self.settle_steps:
             implied["centres"] = 0
-        elif self.centres:
+        elif self.centres or self.detects:
             implied["update_delay"] = 0
         if self.trace_decay and not self.update_delay:  # A reward judges the rows that wait.
             implied["update_delay"] = _TRACE_DELAY
         return implied
 
     def _constraints(self) -> list[tuple[bool, str]]:
-        by_class, width = self.granularity == "class", "lift_units ({lift_units})" if self.lift_units else _FEATURES
+        by_class, width = self.granularity != "domain", "lift_units ({lift_units})" if self.lift_units else _FEATURES
         outputs = self.hidden * self.classes * (2 if self.feedback == "learned" else 1)
         recogniser = 2 * self.latents if self.encoder == "learned" else self.latents
         weights = self.experts * (self.width * (recogniser + 1 + self.centres + self.hidden) + outputs)
@@ -147,6 +157,7 @@ class Config:
                 self.features <= _MOST_FEATURES,
                 f"the front end would give {{features}} features, and the limit is {_MOST_FEATURES}",
             ),
+            *self._constraints_on_novelty(),
             *self._constraints_on_mechanisms(),
             (self.latents <= self.width, f"latents ({{latents}}) cannot exceed {width}"),
             (self.stage_latents <= self.latents, "stage_latents ({stage_latents}) cannot exceed latents ({latents})"),
@@ -159,10 +170,10 @@ class Config:
             (self.head_lanes <= max(1, self.hidden), "head_lanes ({head_lanes}) cannot exceed hidden ({hidden})"),
             (
                 not by_class or self.experts % self.classes == 0,
-                "granularity 'class' shares the experts evenly: experts ({experts}) must be a multiple of "
+                "granularity {granularity!r} shares the experts evenly: experts ({experts}) must be a multiple of "
                 "classes ({classes})",
             ),
-            (not by_class or self.hidden == 0, "granularity 'class' has no head: hidden ({hidden}) must be 0"),
+            (not by_class or self.hidden == 0, "granularity {granularity!r} has no head: hidden ({hidden}) must be 0"),
             (by_class or self.hidden > 0, "granularity 'domain' needs a head: hidden must be at least 1"),
             (
                 2 <= self.input_bits - self.input_fraction <= 10,
@@ -198,6 +209,24 @@ class Config:
                 weights <= MAX_WEIGHTS,
                 f"{weights:,} weights are past the limit of {MAX_WEIGHTS:,}: "
                 f"lower {either(self.above_least('experts', 'latents', 'centres', 'hidden'))}",
+            ),
+        ]
+
+    def _constraints_on_novelty(self) -> list[tuple[bool, str]]:
+        rate = self.false_alarm_rate
+        return [
+            (
+                rate >= _LEAST_RATE or not (rate or self.detects),
+                f"false_alarm_rate ({{false_alarm_rate}}) must be at least {_LEAST_RATE:g}"
+                + ", or else 0" * (not self.detects),
+            ),
+            (
+                not self.detects or self.classes == 2,
+                "granularity 'regime' has two groups of experts, normal and unknown: classes ({classes}) must be 2",
+            ),
+            (
+                not self.detects or not (self.has_context or self.settle_steps or self.probation_rows),
+                "granularity 'regime' works without modules, settling, noise, traces and probation_rows",
             ),
         ]
 
@@ -264,7 +293,7 @@ class Config:
         """Those of these fields that could be lower, for advice on shrinking a core."""
         least = {spec.name: spec.metadata["range"][0] for spec in fields(self) if spec.name in names}
         least |= {
-            "experts": self.classes if self.granularity == "class" else 1,
+            "experts": 1 if self.granularity == "domain" else self.classes,
             "hidden": 1,
             "lift_units": self.modules,
             "physical_stages": 1,

@@ -24,8 +24,18 @@ Results = NDArray[np.void]
 
 TAG = np.dtype([("kind", "i2"), ("label", "i2")])  # what comes with a row. Only a labelled row's label counts
 RESULT = np.dtype(
-    [("label", "i2"), ("expert", "i2"), ("surprise", "i2"), ("novel", "u1"), ("full", "u1"), ("margin", "i2")]
+    [
+        ("label", "i2"),
+        ("expert", "i2"),
+        ("surprise", "i2"),
+        ("novel", "u1"),
+        ("full", "u1"),
+        ("margin", "i2"),
+        ("alarm", "u1"),
+    ],
+    align=True,
 )
+DETECTOR_CLASSES = np.array(["normal", "unknown"])  # names for the labels NORMAL and WATCHED
 NO_WINDOW = -1  # the label in the result of a frame that ends no window yet. Its other fields are zero
 
 
@@ -97,6 +107,7 @@ def result_fields(config: Config) -> dict[str, Format]:
         "surprise": SURPRISE,
         "novel": flag,
         "full": flag,
+        **({"alarm": flag} if config.detects else {}),
         "margin": MARGIN,
     }
 
@@ -123,7 +134,8 @@ class AnswerField(NamedTuple):
 ANSWER_BITS = 64
 ANSWER = {
     "label": AnswerField(0, Format(16, signed=False), "The class, or 0xFFFF while a filter bank has no whole window"),
-    "expert": AnswerField(16, Format(16, signed=False), "The expert that answered"),
+    "expert": AnswerField(16, Format(12, signed=False), "The expert that answered"),
+    "alarm": AnswerField(28, Format.counting_to(1), "A detector's last `alarm_rows` watched rows were all novel"),
     "surprise": AnswerField(32, SURPRISE, "Of the best bid, in 1/256 octave"),
     "novel": AnswerField(48, Format.counting_to(1), "That surprise is unusual, or nothing has been learned yet"),
     "full": AnswerField(49, Format.counting_to(1), "The row called for a recruit, and no expert was free"),

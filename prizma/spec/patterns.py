@@ -15,9 +15,11 @@ from prizma.spec.config import Config
 from prizma.spec.rule import (
     BUMP_STEPS,
     CENTRE,
+    FIRST_THRESHOLD_SHIFT,
     JITTER_BITS,
     MAX_PRECISION,
     OCTAVE,
+    THRESHOLD_BITS,
     TRACE_FRACTION,
     bump_width,
     derive,
@@ -26,6 +28,9 @@ from prizma.spec.rule import (
 _BUMP_HEIGHT = 4  # few units are active at once, so this gives a row about the energy of standardised features
 # Few centres and a covariance from few rows make a new class look further from its own rows than it is.
 _YOUTH_CREDIT, _YOUNGEST, _YOUTH_ROWS = 12 * OCTAVE, 4, 32
+# The threshold's steps, in 1/256 octave over the rows so far, match the scatter of the greatest surprises.
+# For Gaussian rows that falls with the root of the features, and real rows add to it.
+_LEAST_STEP, _GAUSSIAN_STEP = 32, 100
 _CENTRE_RANGE = CENTRE.highest + 0.5
 
 
@@ -37,6 +42,7 @@ class Patterns(NamedTuple):
     feedback: NDArray[np.int32]  # classes x hidden, +1 or -1 for good
     log_det: NDArray[np.int32]  # what each precision adds to the energy: its share of the log determinant
     youth: NDArray[np.int32]  # what an expert's bid is let off at each age, for having seen so few rows
+    threshold_steps: NDArray[np.int64]  # passed or novel x stage: what a row adds to the threshold
     input_modules: NDArray[np.int32]  # the module that each feature belongs to
     modules: NDArray[np.int32]  # the same, after any lift
     lift: NDArray[np.int32]  # units x features: signs or centres, and 0 outside the unit's module
@@ -49,6 +55,14 @@ class Patterns(NamedTuple):
 
 def _whole(values: NDArray[np.float64]) -> NDArray[np.int32]:
     return np.rint(values).astype(np.int32)
+
+
+def _threshold_steps(config: Config) -> NDArray[np.int64]:
+    """They balance at the false-alarm rate."""
+    shift, size = derive(config).threshold_shift, round(_LEAST_STEP + _GAUSSIAN_STEP / math.sqrt(config.width))
+    fall, rise = -size, round(size / config.false_alarm_rate) - size if shift else 0
+    steps = np.array([[fall], [rise]]) << np.arange(shift - FIRST_THRESHOLD_SHIFT, -1, -1)
+    return np.asarray(steps.clip(max=1 << THRESHOLD_BITS + shift), np.int64)
 
 
 def _slices(size: int, modules: int) -> NDArray[np.int32]:
@@ -106,6 +120,7 @@ def patterns(config: Config) -> Patterns:
         feedback=feedback,
         log_det=_whole(np.arange(MAX_PRECISION + 1) * OCTAVE / config.width),
         youth=_YOUTH_CREDIT // np.arange(_YOUTH_ROWS * bool(config.centres), dtype=np.int32).clip(_YOUNGEST),
+        threshold_steps=_threshold_steps(config),
         input_modules=_slices(config.features, config.modules),
         modules=_slices(config.width, config.modules),
         lift=_lift(config),

@@ -11,6 +11,7 @@ from prizma.spec.front_ends import FilterBank
 
 MAX_LATTICE = 256  # features
 MOST_UPDATE_BITS = 28  # the fraction of a weight and the range of an input together, which the model adds in 32 bits
+_RATE = 0.01  # of false alarms
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Preset:
     experts_per_class: tuple[int, int] | None = None  # least and most, while sharing out `experts`
     lattice: dict[str, Any] = field(default_factory=dict)  # values that replace those, unless a lattice is too large
     behind_front_end: dict[str, Any] = field(default_factory=dict)  # likewise, where there is a front end
+    regimes: int = 12  # the most experts in each group of a detector
+    false_alarm_rate: float = _RATE
 
 
 _IMAGE = {"features": 784, "classes": 10, "scaling": "image", "input_bits": 10, "input_fraction": 7, "noise_shift": 8}
@@ -55,6 +58,23 @@ _USUAL_LATTICE, _MOST_LATTICE_BITS = 128, 3_300_000
 # Neighbouring bands and segments move together, which a distance to a centre counts many times over.
 # So past this many features a lattice works alone behind a filter bank, and makes up for that with a long memory.
 _MOST_BANDS_FOR_CENTRES, _WITHOUT_CENTRES = 64, {"centres": 0, "memory_shift": 12}
+# With granularity "regime", any preset keeps its recogniser and word lengths, and takes this policy.
+_DETECTOR = {
+    "classes": 2,
+    "hidden": 0,
+    "head_lanes": 1,
+    "memory_shift": 12,
+    "probation_rows": 0,
+    "mastery_rows": 0,
+    "alarm_threshold": 8,
+    "alarm_slack": 0.125,
+    "plasticity_window": True,
+    "load_balancing": False,
+    "false_alarm_rate": _RATE,
+}
+# A lattice then takes these. One regime holds what would be several classes, and few features scatter surprises widely.
+_DETECTOR_LATTICE = {"centres": 64, "alarm_slack": 0.375}
+_FEWEST_REGIMES = 4  # in each of a detector's two groups
 _FEW_FEATURES = 3  # up to this many, a preset's lift is radial
 _RADIAL_UNITS = 96
 
@@ -147,6 +167,8 @@ PRESETS = {
             "memory_shift": 8,
         },
         (1, 1),
+        regimes=_FEWEST_REGIMES,
+        false_alarm_rate=0,
     ),
 }
 
@@ -156,10 +178,14 @@ def preset_values(name: str, overrides: dict[str, Any]) -> dict[str, Any]:
     if name.lower() not in PRESETS:
         raise ConfigError(unknown("preset", name, PRESETS))
     preset = PRESETS[name.lower()]
-    usual = preset.values
+    # A config that spells out a margin and no rate keeps the threshold of that margin.
+    usual: dict[str, Any] = preset.values | {
+        "false_alarm_rate": preset.false_alarm_rate * ("novelty_margin" not in overrides)
+    }
+    policy = _detector_policy(overrides) if overrides.get("granularity") == "regime" else {}
     if front_end := overrides.get("front_end"):
         usual, overrides = usual | preset.behind_front_end, overrides | {"features": front_end.features}
-    values = usual | overrides
+    values = usual | policy | overrides
 
     def limit(key: str, bound: int) -> None:
         if key in values and key not in overrides:
@@ -169,8 +195,8 @@ def preset_values(name: str, overrides: dict[str, Any]) -> dict[str, Any]:
     width = values.get("lift_units") or values["features"]
     if "hidden" not in overrides and values.get("hidden"):
         values["hidden"] = max(values["hidden"], values["head_lanes"])
-    if preset.lattice and _suits_lattice(values | preset.lattice, overrides, width):
-        lattice = preset.lattice
+    lattice = preset.lattice | (policy | _DETECTOR_LATTICE if policy else {})
+    if preset.lattice and _suits_lattice(values | lattice, overrides, width, bool(policy)):
         if isinstance(front_end, FilterBank) and width > _MOST_BANDS_FOR_CENTRES:
             lattice = lattice | _WITHOUT_CENTRES
         usual = usual | lattice
@@ -184,17 +210,30 @@ def preset_values(name: str, overrides: dict[str, Any]) -> dict[str, Any]:
     else:
         # With nearly as many latents as features, a learned encoder tends to the identity, which recognises anything.
         limit("latents", width * 3 // 4)
+    if policy and "experts" not in overrides:
+        room = _MOST_LATTICE_BITS // (2 * _expert_bits(values, width))
+        values["experts"] = 2 * max(_FEWEST_REGIMES, min(preset.regimes, room))
     limit("stage_latents", values["latents"])
     limit("lanes", width)
     limit("head_lanes", values.get("hidden", 0))
     return values
 
 
-def _suits_lattice(values: dict[str, Any], overrides: dict[str, Any], width: int) -> bool:
+def _detector_policy(overrides: dict[str, Any]) -> dict[str, Any]:
+    """Windows that overlap are strange together, so an alarm waits for more of them."""
+    return _DETECTOR | {"alarm_rows": min(255, 3 + getattr(overrides.get("front_end"), "frames", 1))}
+
+
+def _expert_bits(values: dict[str, Any], width: int) -> int:
+    weights = width / 2 if values.get("encoder") == "fixed" else 2 * values["latents"]
+    return int(width * (weights * values["weight_bits"] + values.get("centres", 0) * values["input_bits"]))
+
+
+def _suits_lattice(values: dict[str, Any], overrides: dict[str, Any], width: int, detects: bool) -> bool:
     """A config that spells out its recogniser keeps that one."""
     plain = values.get("granularity") != "domain" and not values.get("settle_steps")
-    bits = width * (width * values["weight_bits"] // 2 + values["centres"] * values["input_bits"])
-    fits = width <= _USUAL_LATTICE or (width <= MAX_LATTICE and values["classes"] * bits <= _MOST_LATTICE_BITS)
+    bits = (2 * _FEWEST_REGIMES if detects else values["classes"]) * _expert_bits(values | {"encoder": "fixed"}, width)
+    fits = width <= _USUAL_LATTICE or (width <= MAX_LATTICE and bits <= _MOST_LATTICE_BITS)
     return plain and fits and not overrides.keys() & {"encoder", "latents", "stage_latents"}
 
 

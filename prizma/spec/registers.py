@@ -34,6 +34,7 @@ _EVENTS = {
     "novel": "A good frame's answer had its novel flag set",
     "full": "A row called for a recruit, and no expert was free",
     "bad_frame": "A bad frame arrived",
+    "alarm": "A detector's answer had its alarm flag set",
 }
 _PARTS = {"front_end": "the front end", "recogniser": "the recognisers", "head": "the heads"}
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from enum import IntEnum
 from functools import cache
+from statistics import NormalDist
 from typing import NamedTuple
 
 from prizma.fixed_point.formats import Format, Rounding, ceil_div, ceil_log2
@@ -13,7 +14,7 @@ from prizma.spec.config import LEAST_MEMORY_SHIFT, Config
 from prizma.spec.front_ends import FilterBank
 
 # Part of the config hash, so that a driver refuses a core built for another rule. Raise it with any change to a result.
-RULE_VERSION = 2
+RULE_VERSION = 3
 
 # Input scaling
 RAW_BITS = 16
@@ -57,7 +58,10 @@ COIN_BIT = 16  # of a draw: the first above the dither
 # Gate. Energies, levels and surprises are in octaves (log2), with LOG_FRACTION fraction bits.
 OCTAVE = 1 << LOG_FRACTION
 LEVEL_SHIFT = 8  # levels and spreads average over at most 2**LEVEL_SHIFT rows, and keep that many more bits
-LEVEL_WARM_UP = 4  # they forget the past entirely until an expert's age has more bits than this
+# They forget the past entirely until an expert's age has more bits than this. A detector has no use for an energy but
+# to set it beside the level, so there the level must be steadier.
+_LEVEL_WARM_UP, _DETECTOR_WARM_UP = 4, 2
+SURPRISE_BITS = 8 + LOG_FRACTION
 SURPRISE_SHIFT = 2  # a bid is the energy plus the size of the surprise shifted by this
 SURPRISE_CLIP = 2 * OCTAVE
 NOVELTY_SPREADS = 3
@@ -73,6 +77,16 @@ BALANCE_PER_WIN = 7  # and each loss takes 1 off, so a balance holds still at on
 CHALLENGE_MARGIN = BALANCE_LIMIT * 3 // 8
 MAX_AGE = (1 << 16) - 1
 JITTER_BITS = 6  # of a draw, for the table of the softmax gate's noise
+
+# Novelty
+THRESHOLD_BITS = 5 + LOG_FRACTION  # signed, of the part that is learned, which keeps `threshold_shift` more
+FIRST_THRESHOLD_SHIFT = 4  # its steps halve after this many doublings of its rows, and again after each further one
+_ALARMS_TO_SETTLE = 8  # and they stop halving when about this many false alarms have been due
+_CENTRES_SCATTER = 0.25  # what the distance to a centre adds to the scatter of Gaussian rows' energies
+NORMAL, WATCHED = 0, 1  # a detector's labels, and its groups: those of known normal regimes, and of unknown ones
+LASTING_ROWS = 16  # strange rows in a row, after which a watched stream can recruit
+DRIFT_SHIFT = 9  # a drift averages over 2**DRIFT_SHIFT rows, and keeps that many more bits
+UNREST_PER_NOVEL, MAX_UNREST = 8, 255
 
 # Head
 ERROR_FRACTION = TANH_OUTPUT.fraction + 1
@@ -102,6 +116,8 @@ SETTINGS = {
     "memory_shift": 1,
     "conflict_limit": 1,
     "head_rate_shift": 1,
+    "alarm_rows": 1,
+    "drift_limit": OCTAVE,
 }
 
 
@@ -115,6 +131,7 @@ class Role(IntEnum):
     ACTIVE = 4
     CONSOLIDATED = 5  # its recogniser is fixed, while its head still learns
     FROZEN = 6  # by the user: nothing learns
+    APPROVED = 7  # by the user: a detector's expert of an unknown regime, which now counts as normal and learns no more
 
 
 class HeadAction(IntEnum):
@@ -131,7 +148,7 @@ class Rule(NamedTuple):
     features: int  # values that the experts see: those features, or the lift's units
     classes: int
     experts: int
-    groups: int  # sets of experts that compete for a labelled row: one for each class, or one in all
+    groups: int  # sets of experts that compete for a labelled row: one for each class, one in all, or a detector's two
     group_size: int
     latents: int
     stage_latents: int
@@ -139,6 +156,8 @@ class Rule(NamedTuple):
     lattice: int  # whether the encoder is fixed
     centres: int
     hidden: int
+    regimes: int  # whether it is a detector
+    mutes: int
     slots: int  # in the rings of pending updates
 
     input_bits: int
@@ -175,6 +194,10 @@ class Rule(NamedTuple):
     first_level: int
     random_mask: int
     fixed_dither: int
+
+    level_warm_up: int
+    threshold_shift: int  # 0 if the threshold is not learned
+    first_threshold: int
 
     young_rows: int
     probation_rows: int
@@ -254,8 +277,22 @@ def _lattice_constants(config: Config) -> dict[str, int]:
 
 
 def _sphere_offset(config: Config) -> int:
-    """A sphere's mean absolute error is sqrt(2 / pi) of its standard deviation."""
-    return round((POWER_TABLE_FRACTION + math.log2(math.pi / 2 / config.width) + _SPHERE_PENALTY) * OCTAVE)
+    """A sphere's mean absolute error is sqrt(2 / pi) of its standard deviation. A detector has no wrong labels."""
+    penalty = 0 if config.detects else _SPHERE_PENALTY
+    return round((POWER_TABLE_FRACTION + math.log2(math.pi / 2 / config.width) + penalty) * OCTAVE)
+
+
+def _threshold_constants(config: Config) -> dict[str, int]:
+    """It starts where it would lie for Gaussian rows, by Wilson and Hilferty's cube. Real rows then raise it."""
+    if not config.false_alarm_rate:
+        return {"threshold_shift": 0, "first_threshold": 0}
+    variance = 2 / 9 / config.width
+    octaves = 3 * math.log2(1 - variance - NormalDist().inv_cdf(config.false_alarm_rate) * math.sqrt(variance))
+    octaves *= 1 + _CENTRES_SCATTER * bool(config.centres)
+    return {
+        "threshold_shift": int(math.log2(_ALARMS_TO_SETTLE / config.false_alarm_rate)),
+        "first_threshold": round((octaves - Config.default("novelty_margin")) * OCTAVE),
+    }
 
 
 def _first_level(config: Config, first_precision: int) -> int:
@@ -271,7 +308,7 @@ def _first_level(config: Config, first_precision: int) -> int:
 @cache
 def derive(config: Config) -> Rule:
     fraction, feature_bits = config.input_fraction, ceil_log2(config.width)
-    groups = config.classes if config.granularity == "class" else 1
+    groups = 1 if config.granularity == "domain" else config.classes
     lattice, windowed = config.encoder == "fixed", isinstance(config.front_end, FilterBank)
     recogniser = _lattice_constants(config) if lattice else _learned_constants(config)
     step_fraction = config.step_bits - 1 - STEP_HEADROOM
@@ -279,6 +316,7 @@ def derive(config: Config) -> Rule:
     head_step_fraction = ERROR_FRACTION + MAX_ANNEAL
     return Rule(
         **recogniser,
+        **_threshold_constants(config),
         inputs=config.features,
         features=config.width,
         classes=config.classes,
@@ -291,6 +329,9 @@ def derive(config: Config) -> Rule:
         lattice=int(lattice),
         centres=config.centres,
         hidden=config.hidden,
+        regimes=int(config.detects),
+        mutes=int(lattice and not config.detects),  # To a detector, a still feature that moves is news.
+        level_warm_up=_DETECTOR_WARM_UP if config.detects else _LEVEL_WARM_UP,
         slots=config.update_delay + 1,
         input_bits=config.input_bits,
         wide_range=int(config.has_wide_range),

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from prizma.errors import ConfigError, unknown
 from prizma.spec.config import LEAST_MEMORY_SHIFT, Config
 from prizma.spec.rule import SETTINGS
-from prizma.spec.state import Words, regions
+from prizma.spec.state import SETTINGS_OF, Words, regions
 
 
 def _held(config: Config) -> list[str]:
@@ -27,8 +27,8 @@ def read_settings(config: Config, read_region: Callable[[str], Words]) -> dict[s
 def setting_words(config: Config, /, **changes: float) -> dict[str, int]:
     """The word to write to each changed setting's region, in a core that was built for `config`."""
     for name in changes:
-        if name in SETTINGS and name not in _held(config):
-            raise ConfigError(f"{name} is a setting of the head, and this config has no head")
+        for part in (part for part, names in SETTINGS_OF.items() if name in names and name not in _held(config)):
+            raise ConfigError(f"{name} is a setting of the {part}, and this config has no {part}")
         if name not in SETTINGS and name in vars(config):
             raise ConfigError(f"{name} is fixed once a core is built: only {', '.join(_held(config))} can change")
         if name not in SETTINGS:

@@ -17,16 +17,16 @@ from prizma.spec.config import Config
 from prizma.spec.front_ends import FilterBank
 from prizma.spec.rule import SETTINGS, HeadAction, Role, derive
 
-ENERGY = Format(7 + LOG_FRACTION, LOG_FRACTION, signed=False)
-SURPRISE = Format(ENERGY.bits + 1, LOG_FRACTION)
+ENERGY = Format(constants.SURPRISE_BITS - 1, LOG_FRACTION, signed=False)
+SURPRISE = Format(constants.SURPRISE_BITS, LOG_FRACTION)
 COUNTER = Format(32, signed=False)
 SET_BY_HOST = frozenset({*SETTINGS, "gain", "offset", "curved", "generator"})  # the rest is learned
 EXPERT_REGIONS = (
     *("mean", "encoder", "decoder", "lattice", "power", "precision", "centre", "wins", "strikes"),
-    *("role", "age", "level", "spread", "absence"),
+    *("role", "age", "level", "spread", "absence", "drift"),
     *("hidden", "output", "head_age", "conflict", "feedback"),
 )
-_HEAD_SETTINGS = "conflict_limit", "head_rate_shift"
+SETTINGS_OF = {"head": ("conflict_limit", "head_rate_shift"), "detector": ("alarm_rows", "drift_limit")}
 _OCTAVES_EACH_WAY = 8
 _MOST_OCTAVE = 1 << 10  # in input words, so that its gain fits
 
@@ -44,6 +44,8 @@ class State(NamedTuple):
     memory_shift: Words  # counts only from the least that a config allows, up to the config's own
     conflict_limit: Words
     head_rate_shift: Words
+    alarm_rows: Words
+    drift_limit: Words
     # Input scaling
     gain: Words
     offset: Words
@@ -71,6 +73,12 @@ class State(NamedTuple):
     balance: Words
     settled: Words  # the last challenger failed
     last_winner: Words
+    # Novelty
+    threshold: Words  # what has been learned of it, beyond `first_threshold` and `novelty_margin`
+    threshold_rows: Words  # that it has learned from, until its steps stop shrinking
+    drift: Words  # for each expert of a detector: how far the energy of its rows has risen while they were watched
+    unrest: Words  # rises on a novel row, and falls more slowly on others
+    streak: Words  # watched rows in a row that were novel
     # Heads
     hidden: Words
     output: Words
@@ -121,9 +129,10 @@ def regions(config: Config) -> dict[str, Region]:
     row, weight = Format(rule.input_bits, config.input_fraction), Format(rule.weight_bits, rule.weight_fraction)
     expert, label, age = count(experts - 1), count(rule.classes - 1), count(constants.MAX_AGE)
     output, reward = Format(rule.head_bits, rule.logit_shift), constants.REWARD
+    absent = SETTINGS_OF["head"] * (not hidden) + SETTINGS_OF["detector"] * (not rule.regimes)
+    thresholds, extra = (int(rule.threshold_shift > 0),), rule.threshold_shift
     settings = {
-        name: Region((int(hidden > 0 or name not in _HEAD_SETTINGS),), count(Config.highest(name) * one))
-        for name, one in SETTINGS.items()
+        name: Region((int(name not in absent),), count(Config.highest(name) * one)) for name, one in SETTINGS.items()
     }
     return {
         **settings,
@@ -136,7 +145,7 @@ def regions(config: Config) -> dict[str, Region]:
         "lattice": Region((experts, features * (features - 1) // 2 * rule.lattice), weight),
         "power": Region((experts, latents), Format(rule.power_bits, 2 * row.fraction - rule.power_shift, False)),
         "precision": Region((experts, latents), count(rule.max_precision)),
-        "varied": Region((features * rule.lattice,), count(1)),
+        "varied": Region((features * rule.mutes,), count(1)),
         "centre": Region((experts, features, rule.centres), row),
         "wins": Region((experts, rule.centres), count(constants.MAX_WINS)),
         "strikes": Region((experts, rule.centres), count(constants.MAX_STRIKES)),
@@ -151,6 +160,13 @@ def regions(config: Config) -> dict[str, Region]:
         ),
         "settled": Region((rule.groups,), count(1)),
         "last_winner": Region((rule.groups,), expert),
+        "threshold": Region(thresholds, Format(constants.THRESHOLD_BITS + extra, LOG_FRACTION + extra)),
+        "threshold_rows": Region(thresholds, Format(max(1, extra), signed=False)),
+        "drift": Region(
+            (experts * rule.regimes,), count(settings["drift_limit"].format.highest << constants.DRIFT_SHIFT)
+        ),
+        "unrest": Region((rule.regimes,), count(constants.MAX_UNREST)),
+        "streak": Region((rule.regimes,), settings["alarm_rows"].format),
         "hidden": Region((heads, hidden, features + 1), Format(rule.head_bits, rule.head_bits - 2)),
         "output": Region((heads, rule.classes, hidden), output),
         "head_age": Region((heads,), age),

@@ -127,6 +127,7 @@ class Peripheral(wiring.Component):
             shown.status.idle.eq(core.idle & ~framer.flushing),
             shown.status.forgetting.eq(forgetting),
             shown.irq_status.novel.eq(answered & answer.novel & (answer.fault == Fault.NONE)),
+            shown.irq_status.alarm.eq(answered & answer.alarm),
             shown.irq_status.full.eq(answered & answer.full),
             shown.irq_status.bad_frame.eq(bad),
         ]

@@ -119,7 +119,7 @@ class Centres(wiring.Component):
 
         groups = Array(Const(each // rule.group_size, range(rule.groups)) for each in range(rule.experts))
         strangers = groups[rival.expert] != groups[expert] if rule.group_size > 1 else rival.expert != expert
-        wrong = register(m, strangers & ~rival.nearest.key.all())
+        wrong = register(m, strangers & ~rival.nearest.key.all() & (not rule.regimes))
         restarts = register(m, recruited | nearest.key.all())
         splits = self.rows.update.coin & at_least(nearest.key, rule.split_distance + 1)
         splits = register(m, splits & (wrong | ~at_least(weakest.key, 2)))

@@ -36,8 +36,8 @@ class Chain:
 
     def __init__(self, config: Config, parts: Parts, recovery: int) -> None:
         """`recovery` is the least cycles from a teaching row's last bid to the next row's first."""
-        lattice = derive(config).lattice
-        self.muting, self.centring = Muting(config, parts) if lattice else None, Centring(config, parts)
+        lattice, mutes = derive(config).lattice, derive(config).mutes
+        self.muting, self.centring = Muting(config, parts) if mutes else None, Centring(config, parts)
         self.stages: list[Stage] = []
         earlier = feed_window(config) if config.folded else None
         for stage in range(physical_stages(config)):

@@ -72,7 +72,9 @@ def test_the_least_bid_answers_and_the_least_rank_wins_its_group(config, pool):
         bench.expect(gate.source.payload.ticket, closes, ticket, job_holds(config))
         if ticket["kind"] == RowKind.LABELLED:
             cycle += Gate.latency  # as the sequencer pauses for the update
-            bench.expect(gate.contest, closes, contest_fields(machine, compete(machine, ticket["label"])), Gate.latency)
+            bench.expect(
+                gate.contest, closes, contest_fields(machine, compete(machine, ticket["label"], True)), Gate.latency
+            )
     bench.run(m)
     bench.check_state(machine)
     assert sum(closed) == sum(popped) == ROWS

@@ -6,6 +6,7 @@ import pytest
 from support import (
     BY_CLASS,
     BY_DOMAIN,
+    DETECTOR,
     EVERY_MECHANISM,
     FILTERED,
     HASTY,
@@ -45,6 +46,8 @@ CONFIGS = {
     "lattice, every way": LATTICE.replace(features=9, latents=9, physical_stages=4, lanes=9),
     "learned, with centres, at once": BY_CLASS.replace(centres=6, physical_stages=1),
     "gradients": POOLED,
+    "detector": DETECTOR,
+    "detector, learned": Config.preset("tiny", granularity="regime", features=4, experts=2, lanes=4, alarm_rows=1),
     "smallest": Config(
         features=1, classes=2, experts=1, latents=1, hidden=1, granularity="domain", conflict_limit=0, encoder="fixed"
     ),

@@ -77,13 +77,13 @@ def test_each_contest_changes_the_pool_as_the_model_decides(config, settings):
         missing = random.integers(machine.rule.module_mask + 1) * random.integers(2)
         ticket = {"kind": kind, "label": label, "slot": random.integers(machine.rule.slots)}
         result = {"expert": random.integers(config.experts), "surprise": random.integers(-99, 99), "full": 0}
-        contest, before, routed = compete(machine, label), records_of(state), cycle + block.latency
+        contest, before, routed = compete(machine, label, True), records_of(state), cycle + block.latency
         bench.drive(block.sink.valid, cycle, 1)
         bench.drive(block.sink.payload, cycle, {"ticket": ticket | {"context": {"missing": missing}}, "result": result})
         bench.drive(block.contest, cycle, contest_fields(machine, contest), block.latency)
         action = HeadAction.NONE
         if kind == RowKind.LABELLED:
-            decision = decide(machine, contest, missing == 0)
+            decision = decide(machine, contest, missing == 0, False)
             queue_update(machine, decision)
             update = {name: getattr(state, name)[0] for name in ("pending_expert", "pending_age", "pending_noise")}
             bench.expect(block.decisions.payload, routed, {"slot": ticket["slot"], "update": update})
