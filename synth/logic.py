@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from prizma.fixed_point.formats import ceil_div
 from prizma.rtl.core import Core
+from prizma.rtl.lib.parts import Parts
 from prizma.rtl.recogniser.link import chunks_of
 from prizma.spec.layout import centre_ways, physical_stages
 from prizma.spec.rule import derive
 from prizma.synth.family import Family
+from prizma.synth.front_end_logic import front_end_luts
 
 LUT_TOLERANCE = 0.05  # an estimate this far over the part may still fit, and is left to the tools
 
@@ -32,18 +34,24 @@ WEIGHTS = {
 }
 
 
-def measures(core: Core) -> dict[str, int]:
-    config, rule, parts = core.config, derive(core.config), core.parts
+def measures_of_parts(parts: Parts) -> dict[str, int]:
     small_rams = [ram for ram in parts.rams if not ram.blocks]
-    settling = config.settle_steps, config.outlier_limit, config.langevin_noise
     return {
-        "fixed": 1,
         "operand bits": sum(each.left_bits + each.right_bits for each in parts.multipliers),
-        "power bits": sum(sum(store.lanes) for store in parts.stores.values() if "power" in store.layout.places),
-        "lane bits": config.lanes * rule.error_bits * (2 + physical_stages(config) + config.folded),
         "logic products": sum(each.left_bits * each.right_bits for each in parts.multipliers if each.in_logic),
         "small RAM bits": sum(sum(ram.lanes) * ceil_div(ram.depth, 16) for ram in small_rams),
         "bank bits": sum(sum(ram.lanes) * (ram.banks - 1) for ram in parts.rams),
+    }
+
+
+def measures(core: Core) -> dict[str, int]:
+    config, rule, parts = core.config, derive(core.config), core.parts
+    settling = config.settle_steps, config.outlier_limit, config.langevin_noise
+    return {
+        "fixed": 1,
+        **measures_of_parts(parts),
+        "power bits": sum(sum(store.lanes) for store in parts.stores.values() if "power" in store.layout.places),
+        "lane bits": config.lanes * rule.error_bits * (2 + physical_stages(config) + config.folded),
         "pattern bits": config.latents * config.lanes * chunks_of(config) * (not rule.lattice),
         "lattice bits": physical_stages(config) * rule.latent_bits * rule.lattice,
         "centre bits": (centre_ways(config) + 2) * config.lanes * config.input_bits * bool(config.centres),
@@ -58,5 +66,7 @@ def measures(core: Core) -> dict[str, int]:
 
 def estimate_luts(core: Core, family: Family) -> int:
     logic = sum(WEIGHTS[name] * size for name, size in measures(core).items())
+    if front_end := core.config.front_end:
+        logic += front_end_luts(front_end, core.parts.primitives)
     products = sum(each.left_bits * each.right_bits for each in core.parts.multipliers if not each.in_logic)
     return round(family.lut_scale * logic + family.product_luts * products)

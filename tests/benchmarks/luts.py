@@ -63,7 +63,7 @@ if __name__ == "__main__":
     sizes = {
         name: measures(Core(config, target.primitives)) for name, (target, config) in FITTED.items() if target is ECP5
     }
-    relative = np.array([[size / used[name]["luts"] for size in each.values()] for name, each in sizes.items()])
+    relative = np.array([[each[key] / used[name]["luts"] for key in WEIGHTS] for name, each in sizes.items()])
     # The runs are few, so each weight stays within a factor of 1.5 of its present value.
     present = np.array([*WEIGHTS.values()])
     fitted = lsq_linear(relative, np.ones(len(sizes)), (present / 1.5, present * 1.5)).x

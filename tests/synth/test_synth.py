@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from support import BUS_CONFIGS, BY_CLASS
 
-from prizma import Config
+from prizma import Config, FilterBank, Gradients
 from prizma.cli import main
 from prizma.errors import ConfigError, ToolError
 from prizma.rtl.vendor.gowin import MULT18X18_REGISTERED
@@ -91,6 +91,16 @@ def test_an_estimate_picks_lanes_that_leave_room_to_route(synth, target):
     assert figures["lanes"] > 1
     assert figures["luts"] <= routable_luts(part)
     assert figures["dsps"] <= part.dsps and figures["brams"] <= part.brams
+
+
+@pytest.mark.parametrize("front_end", [FilterBank(40, 10, channels=9, bands=3), Gradients(28, 28, 2)], ids=str)
+def test_an_estimate_counts_the_front_end(front_end):
+    """Alone, neither takes under 600 LUTs or two block RAMs."""
+    config, target = BY_CLASS.replace(front_end=front_end), TARGETS["ecp5-85f"]
+    whole, learner = estimate(config, target), estimate(config.replace(front_end=None), target)
+    assert whole.luts > learner.luts + 600
+    assert whole.brams >= learner.brams + 2
+    assert whole.timing.cycles_per_row >= front_end.words
 
 
 def test_missing_tools_are_named_with_their_extra(synth, monkeypatch, tmp_path):
