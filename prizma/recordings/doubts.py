@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 import shlex
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -118,6 +119,18 @@ def check_features(columns: Columns, rows: NDArray[Any], *, are_samples: bool) -
             + ". --recording names a column that tells recordings apart"
             * (are_samples and "an identifier" in doubts.values())
         )
+
+
+def check_pixel_order(columns: Columns) -> None:
+    """Sorting columns by name puts pixel10 before pixel2, which scrambles an image."""
+    found = [re.fullmatch(r"(\D*)(\d{1,9})", columns.name(at)) for at in columns.having(FEATURE)]
+    numbered = [match for match in found if match]
+    if len(numbered) == len(found) and len({match[1] for match in numbered}) == 1:
+        for first, second in pairwise(numbered):
+            if int(first[2]) > int(second[2]):
+                raise DataError(
+                    f"its column {first[0]!r} comes before {second[0]!r}: put the pixels in order, line by line"
+                )
 
 
 def _argument(columns: Columns, at: int) -> str:

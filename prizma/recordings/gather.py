@@ -26,7 +26,7 @@ from prizma.recordings.arrays import ArrayReader
 from prizma.recordings.blocks import NO_LABEL, NOT_COLUMNS, WORDS_IN_A_BLOCK, Block, Column, check_width, positions
 from prizma.recordings.columns import ColumnChooser, Columns
 from prizma.recordings.delimited import lines_of, read_table
-from prizma.recordings.doubts import check_features, check_guessed_label
+from prizma.recordings.doubts import check_features, check_guessed_label, check_pixel_order
 from prizma.recordings.formats import decompressed, format_of
 from prizma.recordings.libsvm import Indices, read_libsvm
 from prizma.recordings.names import NONE, Names, is_fraction, is_whole, tidy
@@ -251,6 +251,8 @@ class Recordings:
         if not saved:  # whose features are settled
             first = np.concatenate([*self._sample(self.blocks(spool), np.arange(most))])
             check_features(columns, first, are_samples=bool(self._cutter))
+            if isinstance(self.front_end, Gradients):
+                check_pixel_order(columns)
 
     @staticmethod
     def _sample(blocks: Iterator[Coded], numbers: NDArray[np.int64]) -> Iterator[Any]:

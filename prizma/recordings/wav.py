@@ -21,6 +21,10 @@ def read_wav(file: IO[bytes], skipped: Counter[str]) -> Iterator[Block]:
     """Every depth has the full scale of 16 bits, so that one sound gives the same values however it was saved."""
     try:
         with soundfile.SoundFile(file, "r") as sound:
+            if not sound.frames:
+                raise DataError(
+                    "its header counts no samples, as happens if a recorder is stopped before it can write that"
+                )
             if _SHORTER_THAN_DECLARED.search(sound.extra_info):
                 skipped["the ends of WAV files that are shorter than their headers say"] += 1
             while len(samples := sound.read(WORDS_IN_A_BLOCK // sound.channels, always_2d=True)):

@@ -50,7 +50,9 @@ def framed(bank: FilterBank, pieces: Iterable[Coded]) -> Iterator[Coded]:
                 continue
             places = np.full((count, 2), piece.recording)
             places[:, 1] = piece.start + (np.arange(count) + 1 - bank.frames) * bank.hop
-            labels, domains = _codes(frame_tags(bank, _tags(piece.labels))), piece.domains[:1].repeat(count)
+            labels, domains = piece.labels[:1].repeat(count), piece.domains[:1].repeat(count)
+            if (piece.labels != labels[0]).any():
+                labels = _codes(frame_tags(bank, _tags(piece.labels)))
             # A stretch goes on from its last frame, which then takes the mark of a start, and is dropped.
             frames = Coded(frames_of(bank, piece.features), labels, domains, piece.file, places=places)
             yield frames.pick(slice(begun, None))

@@ -203,6 +203,8 @@ def test_a_config_or_a_checkpoint_brings_its_front_end(run):
         ("timed.csv --window 40", "column 3 ('t') looks like a clock"),
         ("train.csv --window 40", "the labels never agree for a whole window"),
         ("train.csv --image 4x4", "its rows have 5 pixels, but an image of 4 x 4 has 16"),
+        ("sorted.csv --image 4x4 --label last", "'p15' comes before 'p2'"),
+        ("fist.wav hollow.wav --window 40", "hollow.wav: its header counts no samples"),
         ("images.npz --image 12x10", "has shape (4, 10, 12), but grey images of 12 x 10"),
     ],
 )
@@ -212,9 +214,19 @@ def test_unsuitable_input_is_refused(run, put, words, complaint):
     wav("fast.wav", take(1), rate=16000), put("broken.wav", b"RIFF\0\0\0\0WAVEfmt ")
     put("volts.csv", csv(take(0) / 32768)), put("timed.csv", csv(SAMPLES, t=np.arange(900) / 200, label=LABELS))
     put("images.npz", saved(np.savez, X=images(4)[0], y=range(4)))
+    pixels = dict(zip(sorted(f"p{at}" for at in range(16)), take(0, channels=16).T, strict=True))
+    put("sorted.csv", csv(np.empty((400, 0)), **pixels, label=LABELS[:400])), wav("hollow.wav", take(0, length=0))
     if "model" in words:
         run("fist.wav", "rest.wav", *WINDOW, *SAVE)
     assert complaint in run(*words.split(), fails=True)
+
+
+@pytest.mark.long
+def test_the_rtl_gives_the_same_figures_and_state(run, put):
+    put("a.csv", csv(SAMPLES, label=LABELS))
+    golden, rtl = (run("a.csv", *WINDOW, "--backend", name, "--save", name) for name in ("golden", "rtl"))
+    assert golden == rtl
+    assert same_state(Checkpoint.load("golden").state, Checkpoint.load("rtl").state)
 
 
 @pytest.mark.parametrize("form", ["array", "fractions", "table", "large"])
