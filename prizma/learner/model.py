@@ -63,6 +63,8 @@ class Model:
         """Forget all that was learned since this model was opened with `start`."""
         self._core.write_state(start.state, self.state())
         self.saturations, self.pool_full = start.saturations, start.pool_full
+        self.scaling = start.scaling
+        self._claim()
 
     def learn(self, rows: NDArray[Any], tags: Tags, rewards: NDArray[Any] | None = None) -> Results:
         """Answer each row, and then learn from it as its tag says. `rewards` are words, for rewarded rows."""

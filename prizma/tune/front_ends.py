@@ -52,7 +52,7 @@ class Catalogue:
         self._recordings, self._start, self._most = recordings, start, most or usual_rows(start)
         self._rows: dict[FrontEnd | None, Rows] = {}
         if start.front_end:
-            self._scaling = sample_scaling(recordings, start)
+            self._scaling = replace(sample_scaling(recordings, start), guessed=False)  # Features cannot refine it.
             check_units(recordings, start, self._scaling)
         if isinstance(bank := start.front_end, FilterBank):
             self._stretches, self._folds = stretches_of(takes_in(recordings.train, bank.window), bank.window)
