@@ -33,9 +33,36 @@ class Report:
     failure: str | None = None
 
 
+def add_detector_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--unlabelled", "--unlabeled", action="store_true", help="a novelty detector, which learns with no labels"
+    )
+    parser.add_argument(
+        "--false-alarm-rate",
+        type=within(float, 0.0001, 0.25),
+        metavar="SHARE",
+        help="of normal rows that may be flagged as novel (default: 0.01)",
+    )
+
+
+def confirmed_detector(arguments: argparse.Namespace, config: Config, holder: str) -> Config:
+    """A config file's or a checkpoint's. Options may repeat what it says."""
+    if getattr(arguments, "unlabelled", False) and not config.detects:
+        raise ConfigError(f"{holder} is a classifier's, so it does not go with --unlabelled")
+    if getattr(arguments, "false_alarm_rate", None) not in (None, config.false_alarm_rate):
+        raise ConfigError(f"--false-alarm-rate differs from that of {holder}, which is {config.false_alarm_rate:g}")
+    return config
+
+
 def chosen_config(arguments: argparse.Namespace, **shape: Any) -> Config:
     """`shape` sizes a preset. A config file has its own."""
-    return Config.load(arguments.config) if arguments.config else Config.preset(arguments.preset, **shape)
+    if arguments.config:
+        return confirmed_detector(arguments, Config.load(arguments.config), "the config")
+    if getattr(arguments, "unlabelled", False):
+        shape |= {"granularity": "regime", "classes": 2}
+    if rate := getattr(arguments, "false_alarm_rate", None):
+        shape["false_alarm_rate"] = rate
+    return Config.preset(arguments.preset, **shape)
 
 
 def names_a_preset(arguments: argparse.Namespace) -> bool:
@@ -50,6 +77,7 @@ def command_line(arguments: argparse.Namespace) -> str:
 def add_shape_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--features", type=int, help="size the preset for this many features")
     parser.add_argument("--classes", type=int, help="and this many classes")
+    add_detector_options(parser)
     add_front_end_options(parser)
 
 
@@ -57,6 +85,8 @@ def shaped_config(arguments: argparse.Namespace) -> Config:
     shape = {name: size for name in ("features", "classes") if (size := getattr(arguments, name)) is not None}
     if shape and arguments.config:
         raise ConfigError("--features and --classes size a preset: for a config file, set them in the file")
+    if arguments.unlabelled and "classes" in shape:
+        raise ConfigError("a detector has no classes: leave out --classes or --unlabelled")
     if given := front_end_options(arguments):
         if arguments.config:
             raise ConfigError(f"{given[0]} adds a front end to a preset: for a config file, set front_end in the file")
@@ -87,6 +117,7 @@ def chosen_design(arguments: argparse.Namespace) -> tuple[Config, Checkpoint | N
         checkpoint = Checkpoint.load(arguments.checkpoint)
         if arguments.features or arguments.classes or names_a_preset(arguments):
             raise ConfigError("a checkpoint has its own config: leave out --preset, --features and --classes")
+        confirmed_detector(arguments, checkpoint.config, "the checkpoint")
         if not arguments.config:
             config = checkpoint.config
         elif differences := config.differences(checkpoint.config):

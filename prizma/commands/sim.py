@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from prizma.commands.common import Report, aligned, chosen_config, progress, within
+from prizma.commands.common import Report, add_detector_options, aligned, chosen_config, progress, within
 from prizma.system import kinds
 from prizma.system.outputs import check_output
 
@@ -31,6 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--gaps", type=share, default=0.0, help="share of cycles on which the source is silent")
     parser.add_argument("--stalls", type=share, default=0.0, help="share of cycles on which the sink refuses")
     parser.add_argument("--wave", type=int, metavar="ROW", help="write the waveform around ROW to prizma-row-ROW.vcd")
+    add_detector_options(parser)
 
 
 def _plan(arguments: argparse.Namespace) -> Plan:
