@@ -30,7 +30,7 @@ def bus_bench(config, program, folder):
 
 
 def window_bench(program, folder):
-    _run(program, "window_benches", "filtered", folder, tests=4)
+    _run(program, "window_benches", "filtered", folder, tests=5)
 
 
 def uart_bench(program, folder):

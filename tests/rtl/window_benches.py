@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 from bus_benches import CONFIG, Rig, beats, bench, pauses
+from bus_benches import every_bit_of_state_is_written_and_read_back as every_bit_of_state_is_written_and_read_back
 from cocotb.task import bridge
 from cocotb.triggers import ClockCycles, RisingEdge
 

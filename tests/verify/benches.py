@@ -52,7 +52,7 @@ BENCHES = {
     "radial": _with_bfm(RADIAL, "Lift"),
     "gradients": _with_bfm(POOLED, "GradientsFrontEnd Edges CellSums"),
     "axi-lite": _on_bus("pipelined", "axi-lite", "Top AxiLite Peripheral Control Framer Core"),
-    "windows": Bench(bare_top(FILTERED, "axi-lite"), Flavour.STOCK, window_bench, ["Framer", "Core"]),
+    "windows": Bench(bare_top(FILTERED, "axi-lite"), Flavour.STOCK, window_bench, ["Core"]),
     "wishbone": _on_bus("small", "wishbone", "Wishbone"),
     "serial": Bench(serial_design(), Flavour.STOCK, uart_bench, ["SerialTop", "Uart", "PacketLink", "PacketServer"]),
 }
