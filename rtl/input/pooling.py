@@ -17,7 +17,7 @@ from prizma.fixed_point.formats import ceil_div, ceil_log2
 from prizma.rtl.input.edges import PLANE_VALUES
 from prizma.rtl.input.pace import DOWN_TIME, schedule
 from prizma.rtl.input.triangles import TRIANGLE_LATENCY, Triangles
-from prizma.rtl.lib.counters import Sweep, Tally
+from prizma.rtl.lib.counters import Tally
 from prizma.rtl.lib.memory import Write
 from prizma.rtl.lib.parts import Parts
 from prizma.rtl.lib.pipeline import delay, delay_strobe, register
@@ -74,7 +74,9 @@ class CellSums(wiring.Component):
             m.d.sync += plain.eq(Mux(ends, 0, more))
             with m.If(counts):
                 m.d.sync += ramp.eq(Mux(ended, 0, ramps[-1]))
-        return Sweep(m, ends, self._beats).active, self._in_beats(m, ended, plains), self._in_beats(m, ended, ramps)
+        beats_left = Signal(self._beats)  # in thermometer code
+        m.d.sync += beats_left.eq(Mux(ends, -1, beats_left >> 1))
+        return beats_left[0], self._in_beats(m, ended, plains), self._in_beats(m, ended, ramps)
 
     def _in_beats(self, m: Module, load: Value, values: Sequence[Value]) -> list[Value]:
         """Zeros follow the last beat."""
