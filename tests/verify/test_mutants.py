@@ -69,6 +69,12 @@ EQUIVALENT = {
             "A count is compared with 2. Its upper bit is inverted only if its lower bit is set, and then it is not 2."
         ),
     },
+    "gradients": {
+        "peripheral.core.front_end.pooling $404.Y[0] cnot1 by [1]": (
+            "A stretch's three beats are counted 0, 1, 3. The count is only compared with 1, which marks the next beat "
+            "as the last, and then it is cleared."
+        ),
+    },
     "axi-lite": {
         "peripheral.framer $procmux$148.Y[0] cnot1 by [1]": (
             "With two classes, an unlabelled row is marked 3 in place of 2. Without traces, the intake takes any "
