@@ -16,7 +16,7 @@ module bfm (
 `endif
 
   logic resetn = 0, running = 0, tvalid = 0, answer_ready = 0, awvalid = 0, wvalid = 0, arvalid = 0;
-  logic tready, answer_valid, awready, wready, arready, bvalid, rvalid;
+  logic tready, answer_valid, awready, wready, arready, bvalid, rvalid, irq;
   logic [63:0] word = 0, answer;
   logic [31:0] rdata, random = 1;
   logic [1:0] bresp, rresp;
@@ -53,7 +53,7 @@ module bfm (
       .s_axi_rresp(rresp),
       .s_axi_rvalid(rvalid),
       .s_axi_rready(1),
-      .irq()
+      .irq(irq)
   );
 
   wire word_waits = (tvalid && !tready) || (awvalid && !awready) || (wvalid && !wready) || (arvalid && !arready);
@@ -91,6 +91,7 @@ module bfm (
       // Wait a few cycles after the last response, to catch a core that gives one too many.
       if ((sent == count && received >= expected && waited > 4) || waited > patience || received > expected) begin
         close_job();
+        poke(job, IRQ, irq);
         running <= 0;
         done <= start;
       end

@@ -31,9 +31,9 @@ class SimulatedBoard:
     """
 
     def __init__(self, config: Config) -> None:
+        self._most_bytes = 2 * buffer_bytes(config) + 8
         design = Design(lambda: SerialTop(Core(config), LEAST_DIVISOR), (config, "serial"), "uart_bfm.sv")
         self._run_job = load_bfm(build_design(design, Flavour.LIBRARY))
-        self._most_bytes = 2 * buffer_bytes(config) + 8
         self._longest_silence = patience(config) * buffer_bytes(config)
         self.to_board: Tamper = bytes
         self.to_host: Tamper = bytes

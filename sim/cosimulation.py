@@ -17,7 +17,7 @@ from prizma.errors import DataError, SimulationError
 from prizma.golden_model.backend import GoldenCore
 from prizma.golden_model.disturbances import play_late_rewards, with_dropouts
 from prizma.golden_model.evaluation import Scores
-from prizma.golden_model.streams import Rows, Stream, interleaved
+from prizma.golden_model.streams import Rows, Stream, interleaved, joined
 from prizma.host.encoding import encode, reward_words
 from prizma.host.scaling import Scaling
 from prizma.sim.build import BFM, Edit, Flavour, build
@@ -25,7 +25,9 @@ from prizma.sim.jobs import Traffic
 from prizma.sim.scoreboard import Mismatch, Tally
 from prizma.sim.verilator import find_verilator
 from prizma.spec.config import Config
-from prizma.spec.frames import RowKind, labelled, tags_of
+from prizma.spec.filters import START
+from prizma.spec.frames import NO_WINDOW, RowKind, labelled, tags_of
+from prizma.spec.front_ends import FilterBank
 from prizma.spec.patterns import patterns
 from prizma.spec.rule import REWARD
 from prizma.spec.state import State, fresh_state
@@ -35,7 +37,7 @@ from prizma.system.tools import last_lines
 
 PLAN, PROGRESS, OUTCOME = "plan.pickle", "progress.txt", "outcome.pickle"
 _DISTURBED = 1 / 8  # of the rows
-_MOST_MIXED_ROWS = 1024
+_MOST_MIXED_ROWS, _MOST_MIXED_WORDS = 1024, 1 << 17
 
 Progress = Callable[[int], object]
 
@@ -44,17 +46,18 @@ Progress = Callable[[int], object]
 class Plan:
     config: Config
     state: State
-    stream: Stream  # of raw words. Its training rows have tags for labels
+    stream: Stream  # of raw words. Its training rows have tags for labels, and its test sets a label for each window
     traffic: Traffic
     trace_row: int | None = None
 
     @classmethod
     def of(cls, config: Config, stream: Stream, seed: int = 0, traffic: Traffic | None = None) -> Plan:
         """Scale `stream` by its opening. With modules or traces, some of its rows lose a module or earn a reward."""
-        if stream.features != config.features or stream.classes > config.classes:
+        columns = config.front_end.words if config.front_end else config.features
+        if stream.features != columns or stream.classes > config.classes:
             raise DataError(
                 f"the stream has {stream.features} features and {stream.classes} classes, "
-                f"but the config has {config.features} and {config.classes}"
+                f"but the config has {columns} and {config.classes}"
             )
         scaling = Scaling.calibrate(config, stream.opening)
         state = fresh_state(config, seed)
@@ -62,7 +65,11 @@ class Plan:
         if config.modules > 1:
             stream = stream.map(lambda rows: with_dropouts(rows, patterns(config).input_modules, seed, _DISTURBED))
         words = stream.map(lambda rows: Rows(encode(config, scaling, rows.features), rows.labels))
-        words = replace(words, train=[Rows(rows, labelled(labels)) for rows, labels in words.train])
+        words = replace(
+            words,
+            train=[Rows(rows, labelled(labels)) for rows, labels in words.train],
+            test=[Rows(rows, labels[labels != NO_WINDOW]) for rows, labels in words.test],
+        )
         if config.trace_decay:
             golden = GoldenCore(config, state)
             words = replace(words, train=[_ending_in_rewards(config, golden, rows, seed) for rows in words.train])
@@ -71,12 +78,20 @@ class Plan:
     @property
     def mixed(self) -> Rows:
         """Rows from all phases at once, to learn after scoring. They change experts at a pace that no phase does."""
-        return interleaved(self.stream).train[0].pick(slice(_MOST_MIXED_ROWS))
+        if isinstance(self.config.front_end, FilterBank):  # Only whole recordings can change places.
+            rows = joined(self.stream.train)
+            recordings = np.cumsum(rows.features[:, 0] & START)
+            places = np.random.default_rng(0).permutation(recordings[-1] + 1)[recordings]
+            rows = rows.pick(places.argsort(kind="stable"))
+        else:
+            (rows,) = interleaved(self.stream).train
+        front_end_words = self.config.front_end.words if self.config.front_end else 1
+        return rows.pick(slice(min(_MOST_MIXED_ROWS, _MOST_MIXED_WORDS // front_end_words + 1)))
 
     @property
     def rows(self) -> int:
         """All that the core will answer: every test set is run after every phase."""
-        tested = sum(len(rows.labels) for rows in self.stream.test)
+        tested = sum(len(rows.features) for rows in self.stream.test)
         return sum(len(rows.labels) + tested for rows in self.stream.train) + len(self.mixed.labels)
 
 

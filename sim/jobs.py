@@ -30,6 +30,7 @@ class Field(IntEnum):
     RECEIVED = 11
     CYCLES = 12  # until the last response
     HUNG = 13
+    IRQ = 14  # the pin, as the job ends
 
 
 class Kind(IntEnum):

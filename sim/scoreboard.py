@@ -15,7 +15,9 @@ from prizma.golden_model.backend import GoldenCore
 from prizma.sim.monitor import Monitor
 from prizma.sim.transport import BfmCore, Stalled
 from prizma.spec.config import Config
-from prizma.spec.frames import RESULT, RawRows, Results, RowKind, Saturations, Tags, tags_of
+from prizma.spec.filters import START
+from prizma.spec.frames import NO_WINDOW, RESULT, RawRows, Results, RowKind, Saturations, Tags, tags_of
+from prizma.spec.front_ends import FilterBank
 from prizma.spec.layout import laps
 from prizma.spec.state import State
 
@@ -54,6 +56,7 @@ class Tally:
     state_words: int = 0  # read over the bus
     state_changes: int = 0  # seen by the monitor
     saturations: int = 0
+    alarms: int = 0
 
 
 class Scoreboard:
@@ -76,7 +79,8 @@ class Scoreboard:
         if monitor:
             core.transport.change_log = monitor.address
         self._batch = max(256, _CYCLES_PER_BATCH * config.lanes // (config.experts * config.features * laps(config)))
-        self.tally = Tally()
+        self._config, self.tally = config, Tally()
+        self._recording: list[tuple[RawRows, Tags]] = []  # what a filter bank has had since it last started
 
     def partial_fit(self, X: RawRows, y: Tags, classes: Any = None) -> None:
         before = self._core.transport.cycles
@@ -86,7 +90,9 @@ class Scoreboard:
         self.compare_state()
 
     def predict(self, X: RawRows) -> NDArray[Any]:
-        return self.process(X, tags_of(RowKind.UNLABELLED, len(X)))["label"]
+        """For each row or whole window, its class, or from a detector whether it is novel."""
+        results = self.process(X, tags_of(RowKind.UNLABELLED, len(X)))
+        return np.asarray(results["novel" if self._config.detects else "label"][results["label"] != NO_WINDOW])
 
     def process(self, rows: RawRows, tags: Tags) -> Results:
         starts = range(0, len(rows), self._batch)
@@ -102,9 +108,19 @@ class Scoreboard:
         results, clipped = self._check_monitored(rows, tags) if self._monitor else self._check(rows, tags)
         self.tally.rows += len(rows)
         self.tally.saturations += sum(clipped)
+        self.tally.alarms += int(np.count_nonzero(results["alarm"]))
         self.tally.state_changes += self._monitor.changes if self._monitor else 0
+        if self._monitor and isinstance(self._config.front_end, FilterBank):
+            self._note_recording(rows, tags)
         self._progress(self.tally.rows)
         return results
+
+    def _note_recording(self, rows: RawRows, tags: Tags) -> None:
+        starts = np.flatnonzero(rows[:, 0] & START)
+        if len(starts):
+            self._recording = [(rows[starts[-1] :], tags[starts[-1] :])]
+        else:
+            self._recording.append((rows, tags))
 
     def _run_core(self, rows: RawRows, tags: Tags) -> tuple[Results, Saturations]:
         try:
@@ -133,6 +149,10 @@ class Scoreboard:
         start = self._golden.read_state()
 
         def replay(count: int) -> Mismatch | None:
+            # A filter bank's history is no part of the state, so it is rebuilt. What that teaches is then overwritten.
+            for frames in self._recording:
+                self._golden.process(*frames)
+                self._run_core(*frames)
             self._golden.write_state(start)
             self._core.write_state(start)
             try:

@@ -8,15 +8,17 @@ import weakref
 import zlib
 from collections.abc import Callable
 from functools import lru_cache
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from prizma.errors import LinkError, SimulationError
+from prizma.errors import ConfigError, LinkError, SimulationError
 from prizma.host.driver import Driver, Numbers
 from prizma.rtl.core import Core
+from prizma.rtl.interface.top import DEFAULT_NAME
 from prizma.rtl.timing import answer_times
 from prizma.sim.build import Edit, Flavour, build
 from prizma.sim.jobs import Field, Job, Kind, Traffic
@@ -65,6 +67,7 @@ class BfmTransport:
         self.cycles = 0  # spent on frames
         self.trace_from: int | None = None  # the frame, of the next batch, at which a waveform starts
         self.change_log = 0  # the address of a monitor's log
+        self.irq = False  # the pin, a few cycles after the last answer or access
 
     def read(self, addresses: Numbers) -> Numbers:
         return self._access(Kind.READS, addresses, 0)
@@ -94,6 +97,7 @@ class BfmTransport:
     def _run(self, job: Job) -> Numbers:
         job.words[Field.CHANGE_LOG] = self.change_log
         self._run_job(job)
+        self.irq = bool(job.words[Field.IRQ])
         if job.fault:
             raise Stalled(job.fault, len(job.received))
         return job.received
@@ -118,3 +122,16 @@ class SimulatedCore(BfmCore):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return SimulatedCore, (self.config, self.read_state(), self._traffic)
+
+
+class ExportedCore(Driver):
+    """The very Verilog that `prizma export` wrote in `folder`, as it powers up. `transport.irq` is its pin."""
+
+    transport: BfmTransport
+
+    def __init__(self, folder: str | PathLike[str], top: str = DEFAULT_NAME) -> None:
+        config, verilog = Config.load(Path(folder, f"{top}_built.toml")), Path(folder, f"{top}.v").read_text()
+        if "s_axi_rdata" not in verilog:
+            raise ConfigError(f"{top}.v has no AXI4-Lite port: to simulate it here, export it with --bus axi-lite")
+        named = verilog.replace(f"module {top}(", f"module {DEFAULT_NAME}(")  # as the bus-functional model calls it
+        super().__init__(config, BfmTransport(config, load_bfm(build(config, Flavour.LIBRARY, lambda _: named))))

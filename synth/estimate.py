@@ -23,7 +23,7 @@ from prizma.spec.layout import centre_ways, laps, physical_latents, physical_sta
 from prizma.spec.state import State, state_bits
 from prizma.synth.family import Target
 from prizma.synth.logic import LUT_TOLERANCE, estimate_luts
-from prizma.synth.refusals import too_many_bits, too_many_luts, too_many_multipliers, too_many_rams
+from prizma.synth.refusals import too_long_a_frame, too_many_bits, too_many_luts, too_many_multipliers, too_many_rams
 
 _STAGE_CYCLES, _UPDATE_CYCLES = 10, 14  # about what a stage's latency, and an update, take beyond their tokens
 _LATTICE_STAGE_CYCLES, _LAP_CYCLES = 5, 10  # a lattice stage's whole latency, and about what a lap adds to theirs
@@ -38,6 +38,7 @@ class Estimate(NamedTuple):
     brams: int
     timing: Timing
     multipliers_busy: float
+    buffer_brams: int = 0  # those of `brams` that hold a board's serial packets
 
 
 def products_per_learned_row(config: Config) -> int:
@@ -72,15 +73,18 @@ def core_for(config: Config, target: Target, state: State | None = None) -> Core
 
 def measure(core: Core, target: Target, on_board: bool) -> Estimate:
     """Of a core with its interface, whether or not it fits. Call it once: the interface's memories join the core's."""
-    _ = SerialTop(core, LEAST_DIVISOR) if on_board else Top(core)
+    top = SerialTop(core, LEAST_DIVISOR) if on_board else Top(core)
+    buffer = top.buffer_blocks if isinstance(top, SerialTop) else 0
     parts, speed = core.parts, timing(core)
     busy = products_per_learned_row(core.config) / (len(parts.multipliers) * speed.cycles_per_row)
-    return Estimate(estimate_luts(core, target.family), parts.multiplier_blocks, parts.ram_blocks, speed, busy)
+    return Estimate(estimate_luts(core, target.family), parts.multiplier_blocks, parts.ram_blocks, speed, busy, buffer)
 
 
 def check_fit(expected: Estimate, config: Config, target: Target) -> None:
     if expected.dsps > target.dsps:
         raise too_many_multipliers(f"{expected.dsps}", config, target)
+    if config.front_end and expected.brams > target.brams and expected.buffer_brams > target.brams / 8:
+        raise too_long_a_frame(expected.brams, expected.buffer_brams, config, target)
     if expected.brams > target.brams:
         raise too_many_rams(expected.brams, config, target)
     if expected.luts > target.luts * (1 + LUT_TOLERANCE):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from prizma.errors import ConfigError, either
 from prizma.spec.config import Config
+from prizma.spec.front_ends import FilterBank
 from prizma.spec.layout import physical_stages
 from prizma.synth.family import Target
 
@@ -18,6 +19,13 @@ def too_many_multipliers(count: str, config: Config, target: Target) -> ConfigEr
 def too_many_rams(count: int, config: Config, target: Target) -> ConfigError:
     lack = f"needs {count} block RAMs, and {target.name} has {target.brams}"
     return _refusal(lack, config, *_SIZES, "weight_bits", "lanes", "head_lanes")
+
+
+def too_long_a_frame(count: int, buffered: int, config: Config, target: Target) -> ConfigError:
+    lack = f"needs {count} block RAMs, {buffered} of them to hold one frame from the serial link"
+    shorter = "lower hop" if isinstance(config.front_end, FilterBank) else "use smaller images"
+    fields = _SIZES if buffered < target.brams else ()
+    return _refusal(f"{lack}, and {target.name} has {target.brams}", config, *fields, others=[shorter])
 
 
 def too_many_bits(count: int, offered: int, config: Config, target: Target) -> ConfigError:

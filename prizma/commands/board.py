@@ -1,4 +1,4 @@
-"""Show what a board has learned and counted, save it, or reset it."""
+"""Show what a board has learned and counted, approve a regime, save it, or reset it."""
 
 from __future__ import annotations
 
@@ -22,11 +22,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--save", type=Path, metavar="FILE", help="the board's state, with --checkpoint's scaling and names"
     )
+    parser.add_argument(
+        "--approve", type=int, nargs="+", metavar="EXPERT", help="count a detector's unknown regimes as normal"
+    )
     parser.add_argument("--forget", action="store_true", help="the full reset, after any --save")
 
 
 def run(arguments: argparse.Namespace) -> Report:
     from prizma.backends import open_board
+    from prizma.golden_model import pool
     from prizma.spec.rule import Role
 
     config, checkpoint = chosen_design(arguments)
@@ -35,12 +39,20 @@ def run(arguments: argparse.Namespace) -> Report:
     driver = open_board(arguments.port, config)
     if checkpoint:
         driver.check_learner(checkpoint.state, checkpoint.fingerprints)
+    if arguments.approve:
+        driver.approve(*arguments.approve)
     if arguments.save:
         _snapshot(driver, checkpoint).save(arguments.save)
     if arguments.forget:
         driver.forget()
-    roles = [Role(role).name.lower() for role in driver.read_region("role")]
-    figures = {"learning": driver.learning, **driver.counters(), **driver.settings()}
+    held = driver.read_region("role")
+    roles = [Role(role).name.lower() for role in held]
+    figures: dict[str, object] = {"learning": driver.learning, **driver.counters(), **driver.settings()}
+    if config.false_alarm_rate:
+        figures["threshold"] = driver.threshold()
+    if config.detects:
+        normal = pool.normal(config, held)
+        figures |= {"normal_experts": normal, "unknown_experts": sorted(set(pool.in_use(held)) - set(normal))}
     lines = [(name.replace("_", " ").capitalize(), str(value)) for name, value in figures.items()]
     if arguments.save:
         units = "the checkpoint's units and class names" if checkpoint else "the core's 16-bit words and class numbers"
@@ -54,10 +66,10 @@ def _snapshot(driver: Driver, checkpoint: Checkpoint | None) -> Checkpoint:
 
     from prizma.checkpoint import Checkpoint
     from prizma.host.scaling import scaled_columns, scaling_type
+    from prizma.spec.frames import DETECTOR_CLASSES
 
     config, state = driver.config, driver.read_state()
     if checkpoint is None:
-        return Checkpoint(
-            config, state, scaling_type(config).passing_words(scaled_columns(config)), np.arange(config.classes)
-        )
+        classes = DETECTOR_CLASSES if config.detects else np.arange(config.classes)
+        return Checkpoint(config, state, scaling_type(config).passing_words(scaled_columns(config)), classes)
     return replace(checkpoint, state=state)

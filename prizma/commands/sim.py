@@ -8,7 +8,8 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from prizma.commands.common import Report, add_detector_options, aligned, chosen_config, progress, within
+from prizma.commands.common import Report, add_shape_options, aligned, chosen_config, progress, shaped_config, within
+from prizma.errors import ConfigError
 from prizma.system import kinds
 from prizma.system.outputs import check_output
 
@@ -19,11 +20,13 @@ _WORDS_IN_A_DOMAIN = 1 << 18  # so that the benchmark stays quick at any width
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    add_shape_options(parser)
     parser.add_argument(
         "--stream",
-        choices=("paper", "digits"),
-        help="the paper's benchmark in the config's shape, or scikit-learn's digits two classes at a time "
-        "(default: digits for a preset with experts for each class, and otherwise paper)",
+        choices=("paper", "digits", "raw"),
+        help="the paper's benchmark in the config's shape, scikit-learn's digits two classes at a time, or synthetic "
+        "samples or pixels (default: raw for a front end, digits for a preset with experts for each class and its "
+        "usual shape, and otherwise paper)",
     )
     parser.add_argument("--epochs", type=within(int, 1, 100), default=1, help="passes over each phase (default: 1)")
     parser.add_argument("--seed", type=within(int, 0, 2**32 - 1), default=0, help="for the stream and the rounding")
@@ -31,23 +34,33 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--gaps", type=share, default=0.0, help="share of cycles on which the source is silent")
     parser.add_argument("--stalls", type=share, default=0.0, help="share of cycles on which the sink refuses")
     parser.add_argument("--wave", type=int, metavar="ROW", help="write the waveform around ROW to prizma-row-ROW.vcd")
-    add_detector_options(parser)
 
 
 def _plan(arguments: argparse.Namespace) -> Plan:
     from prizma.golden_model.streams import split_digits, structured_permuted
     from prizma.sim.cosimulation import Plan
     from prizma.sim.jobs import Traffic
+    from prizma.sim.raw_streams import as_regimes, raw_stream
 
-    config, seed, epochs = chosen_config(arguments), arguments.seed, arguments.epochs
-    by_class = config.granularity == "class" and not arguments.config
-    if (arguments.stream or ("digits" if by_class else "paper")) == "digits":
+    config, seed, epochs = shaped_config(arguments), arguments.seed, arguments.epochs
+    sized = arguments.config or arguments.features or arguments.classes
+    usual = "raw" if config.front_end else "digits" if config.granularity == "class" and not sized else "paper"
+    name = arguments.stream or usual
+    if name == "raw" and not config.front_end:
+        raise ConfigError("--stream raw needs a front end: give --window, --image or a config that has one")
+    if name != "raw" and config.front_end:
+        raise ConfigError(f"--stream {name} has rows of features, and a front end takes only --stream raw")
+    if name == "raw":
+        stream = raw_stream(config, seed, epochs)
+    elif name == "digits":
         stream = split_digits(seed, epochs=epochs)
-        config = chosen_config(arguments, features=stream.features, classes=stream.classes)
+        config = config if sized else chosen_config(arguments, features=stream.features, classes=stream.classes)
     else:
         rows = min(6000, _WORDS_IN_A_DOMAIN // config.features)
         stream = structured_permuted(seed, epochs=epochs, features=config.features, classes=config.classes, rows=rows)
-    return Plan.of(config, stream, seed, Traffic(arguments.gaps, arguments.stalls))
+    return Plan.of(
+        config, as_regimes(stream) if config.detects else stream, seed, Traffic(arguments.gaps, arguments.stalls)
+    )
 
 
 def run(arguments: argparse.Namespace) -> Report:
@@ -93,7 +106,7 @@ def _report(plan: Plan, outcome: Outcome) -> Report:
         "accuracy_matrix": scores.matrix.tolist(),
         "experts_used": outcome.experts_used,
         "saturations": tally.saturations,
-    }
+    } | ({"alarms": tally.alarms} if plan.config.detects else {})
     matrix = [("", " ".join(f"test {number + 1}" for number in range(scores.matrix.shape[1])))]
     matrix += [
         (f"after phase {at + 1}", " ".join(f"{cell:6.3f}" for cell in row)) for at, row in enumerate(scores.matrix)
@@ -101,6 +114,7 @@ def _report(plan: Plan, outcome: Outcome) -> Report:
     summary = aligned(
         ("Accuracy", f"{scores.accuracy:.3f}"),
         ("Forgetting", f"{scores.forgetting:.3f}"),
+        *[("Alarms", f"{tally.alarms:,}")] * plan.config.detects,
         ("Experts used", f"{outcome.experts_used} of {plan.config.experts}"),
         ("Saturations", f"{tally.saturations:,}"),
         ("Cycles per learned row", f"{per_row:.1f} (simulated, {plan.config.lanes} lanes)"),

@@ -17,7 +17,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from prizma.checkpoint import Checkpoint
 from prizma.export.names import c_string, check_top_name
 from prizma.host.fingerprint import SCALING_REGIONS
-from prizma.host.scaling import KNEE, WORDS_PER_OCTAVE
+from prizma.host.scaling import KNEE, WORDS_PER_OCTAVE, SampleScaling
 from prizma.rtl.core import Core
 from prizma.rtl.interface.top import Top
 from prizma.rtl.timing import timing
@@ -25,8 +25,11 @@ from prizma.rtl.verilog import to_verilog
 from prizma.spec import rule
 from prizma.spec.address_map import AddressMap, Span
 from prizma.spec.config import Config
+from prizma.spec.filters import START
 from prizma.spec.frames import ANSWER, NO_LABEL, RAW, REWARDED, Fault, row_words
+from prizma.spec.front_ends import FilterBank, Gradients
 from prizma.spec.patterns import patterns
+from prizma.spec.pooling import PIXEL
 from prizma.spec.registers import IDENTITY, REGISTER_BYTES, REGISTERS, register_address
 from prizma.spec.state import EXPERT_REGIONS, regions
 
@@ -89,6 +92,8 @@ def _facts(top: Top, name: str, bus: str, checkpoint: Checkpoint | None) -> dict
         "version": version("prizma"),
         "bus": bus,
         "config": config,
+        "derived": rule.derive(config),
+        **_input_facts(config, checkpoint),
         "checkpoint": checkpoint,
         "class_names": checkpoint and [str(each) for each in checkpoint.classes.tolist()],
         "scaling_regions": SCALING_REGIONS,
@@ -113,6 +118,28 @@ def _facts(top: Top, name: str, bus: str, checkpoint: Checkpoint | None) -> dict
         "roles": list(rule.Role),
         "rule": rule,
         "timing": timing(top.core),
+    }
+
+
+def _input_facts(config: Config, checkpoint: Checkpoint | None) -> dict[str, Any]:
+    """What a frame carries: `payload` of `noun`. Unless the driver `encodes` them, they go in as they are."""
+    bank = config.front_end if isinstance(config.front_end, FilterBank) else None
+    image = config.front_end if isinstance(config.front_end, Gradients) else None
+    noun, payload, inputs = "features", config.features, f"{config.features} features"
+    if bank:
+        noun, payload = "samples", bank.hop * bank.channels
+        inputs = f"{bank.channels}-channel windows of {bank.window} samples"
+    if image:
+        noun, payload, inputs = "pixels", image.words, f"{image.height} x {image.width} images"
+    return {
+        "bank": bank,
+        "image": image,
+        "noun": noun,
+        "payload": payload,
+        "subject": f"what is normal in {inputs}" if config.detects else f"{inputs} and {config.classes} classes",
+        "encodes": checkpoint and not (isinstance(checkpoint.scaling, SampleScaling) and checkpoint.scaling.passes),
+        "start_word": START,
+        "brightest": PIXEL.highest,
     }
 
 

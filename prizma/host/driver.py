@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from prizma.errors import ConfigError, LinkError, unknown
+from prizma.errors import ConfigError, DataError, LinkError, unknown
 from prizma.spec.address_map import address_map
 from prizma.spec.config import Config
 from prizma.spec.frames import (
@@ -24,10 +24,12 @@ from prizma.spec.frames import (
     answer_field,
     labelled,
     pack_frames,
+    row_words,
     word_value,
 )
 from prizma.spec.registers import COUNTERS, IDENTITY, REGISTERS, flag_mask, register_address
-from prizma.spec.settings import read_settings, setting_words
+from prizma.spec.rule import NORMAL, WATCHED, Role, derive
+from prizma.spec.settings import read_settings, read_threshold, setting_words
 from prizma.spec.state import State, Words, blank_state, regions
 
 Numbers = NDArray[np.int64]
@@ -65,6 +67,8 @@ class Driver:
 
     def process(self, rows: RawRows, labels: Labels | Tags) -> tuple[Results, Saturations]:
         """Plain class numbers will do for tags. As at the core's port, one past the last asks only for an answer."""
+        if rows.ndim != 2 or rows.shape[1] != row_words(self.config):  # A serial link would cut them anew.
+            raise DataError(f"rows have the shape {rows.shape}, but this config takes {row_words(self.config)} words")
         tags = labels.view(TAG) if labels.dtype == TAG else labelled(labels, np.less(labels, self.config.classes))
         with self._lock:
             before = self._tally()
@@ -79,6 +83,38 @@ class Driver:
         counted = (f"{part}_saturations" for part in Saturations._fields)
         # A counter that has fallen was zeroed meanwhile, as by loading the bitstream again.
         return results, Saturations(*(after[name] - before[name] * (after[name] >= before[name]) for name in counted))
+
+    def learn_normal(self, rows: RawRows) -> Results:
+        """Teach a detector that these rows or frames are normal."""
+        return self._detect(rows, NORMAL)
+
+    def monitor(self, rows: RawRows) -> Results:
+        """Have a detector watch them. A lasting new regime gets an expert, and stays novel until it is approved."""
+        return self._detect(rows, WATCHED)
+
+    def approve(self, *experts: int) -> None:
+        """Let a detector count these experts' rows as normal: all of them, or after an error none."""
+        self._require_detector()
+        with self._lock:
+            roles = self.read_region("role")
+            in_use = np.flatnonzero(roles > Role.CHALLENGER).tolist()
+            for expert in (each for each in experts if each not in in_use):
+                raise DataError(f"expert {expert!r} is not in use: choose from {in_use}")
+            elements, addresses = self._map.placements["role"]
+            flagged = np.isin(elements, experts) & (elements >= WATCHED * derive(self.config).group_size)
+            self._write(addresses[flagged], np.full(flagged.sum(), Role.APPROVED))
+
+    def threshold(self) -> int:
+        """The greatest `surprise` that is not novel."""
+        return read_threshold(self.config, self.read_region)
+
+    def _detect(self, rows: RawRows, label: int) -> Results:
+        self._require_detector()
+        return self.process(rows, labelled(np.full(len(rows), label)))[0]
+
+    def _require_detector(self) -> None:
+        if not self.config.detects:
+            raise ConfigError("this core is a classifier, and only a detector has normal rows and unknown regimes")
 
     def read_state(self) -> State:
         return State(*self._read_regions(*State._fields))

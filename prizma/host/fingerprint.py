@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prizma.host.scaling import KNEE, WORDS_PER_OCTAVE, Scaling
+from prizma.spec.frames import DETECTOR_CLASSES
 from prizma.spec.registers import FINGERPRINT_BITS
 from prizma.spec.state import State
 
@@ -31,7 +32,8 @@ class Fingerprints(NamedTuple):
     def of(cls, scaling: Scaling, state: State, classes: NDArray[Any]) -> Fingerprints:
         """A learner that takes the core's own words and class numbers has none."""
         passing = scaling.passing_words(len(scaling.unit))
-        if not (scaling.centre.any() or scaling.compresses) and np.array_equal(scaling.unit, passing.unit):
+        numbered = classes.tolist() in (list(range(len(classes))), DETECTOR_CLASSES.tolist())
+        if numbered and not (scaling.centre.any() or scaling.compresses) and np.array_equal(scaling.unit, passing.unit):
             return cls()
         hosts = [scaling.origin, scaling.resolution, [KNEE, WORDS_PER_OCTAVE] * scaling.compresses]
         halves = np.concatenate([*hosts, *(getattr(state, each) for each in SCALING_REGIONS)])

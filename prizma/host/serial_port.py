@@ -25,7 +25,8 @@ from prizma.spec.registers import REGISTER_BYTES
 ATTEMPTS = 5
 _FIRST_PAUSE = 0.02  # seconds, and longer than a USB bridge holds bytes back
 _LINE_BITS = 10  # for each byte, with its start and stop bits
-_LONGEST_PACKET = 2 * 16384  # bytes on the line: the largest config's buffer, all escaped
+# In bytes on the line: the largest config's buffers, all escaped.
+_LONGEST_REQUEST, _LONGEST_REPLY = 2 * (2 * packets.MOST_SAMPLES + 1024), 2 * 16384
 
 
 class Link:
@@ -39,7 +40,7 @@ class Link:
                 bridge.real_baud(baud)
         self.port, self.requests, self._timeout, self._lock = port, 0, timeout, threading.Lock()
         self._byte_seconds = _LINE_BITS / baud
-        to_write = timeout + _LONGEST_PACKET * self._byte_seconds
+        to_write = timeout + _LONGEST_REQUEST * self._byte_seconds
         try:
             self._port = serial.Serial(port, baud, timeout=min(timeout, 0.05), write_timeout=to_write, exclusive=True)
         except (serial.SerialException, ValueError) as error:
@@ -88,11 +89,11 @@ class Link:
     def _await_reply(self, sent: float) -> tuple[bytes | None, bool]:
         """The reply to the request that has left by the time `sent`, if one comes, and whether anything did."""
         received, heard = b"", False
-        quiet_until, give_up = sent + self._timeout, sent + 4 * (self._timeout + _LONGEST_PACKET * self._byte_seconds)
+        quiet_until, give_up = sent + self._timeout, sent + 4 * (self._timeout + _LONGEST_REPLY * self._byte_seconds)
         while time.monotonic() < min(quiet_until, give_up):
             if more := self._port.read(max(1, self._port.in_waiting)):
                 quiet_until, heard = max(sent, time.monotonic()) + self._timeout, True
-            *whole, received = (received[-_LONGEST_PACKET:] + more).split(bytes([END]))
+            *whole, received = (received[-_LONGEST_REPLY:] + more).split(bytes([END]))
             for body in map(packets.decode, filter(None, whole)):
                 if not body:
                     return None, True
@@ -108,7 +109,9 @@ class SerialTransport:
     """Drivers in one process share a port. No other process can open it meanwhile."""
 
     def __init__(self, config: Config, port: str, baud: int = packets.BAUD, timeout: float = 1.0) -> None:
-        self._room = packets.buffer_bytes(config) - CHECKSUM_BYTES - 2
+        self._request_room, self._reply_room = (
+            size(config) - CHECKSUM_BYTES - 2 for size in (packets.buffer_bytes, packets.reply_bytes)
+        )
         self.link = _links[port, baud] = _links.get((port, baud)) or Link(port, baud, timeout)
 
     def read(self, addresses: Numbers) -> Numbers:
@@ -124,7 +127,7 @@ class SerialTransport:
         return np.frombuffer(reply, ">i8").astype(np.int64)
 
     def _send(self, operation: Operation, items: NDArray[np.uint8], reply_bytes: int) -> bytes:
-        count, replies = self._room // max(items.shape[1], reply_bytes), []
+        count, replies = min(self._request_room // items.shape[1], self._reply_room // max(1, reply_bytes)), []
         for at in range(0, len(items), count):
             part = items[at : at + count]
             replies.append(self.link.request(operation, part.tobytes()))

@@ -17,8 +17,7 @@ from prizma.host.scaling import Floats
 from prizma.learner.confidence import led_by, probabilities, temperature
 from prizma.spec.config import Config
 from prizma.spec.frames import Labels, RawRows, Results, RowKind, Tags, tags_of
-from prizma.spec.rule import derive
-from prizma.spec.settings import read_settings, setting_words
+from prizma.spec.settings import read_settings, read_threshold, setting_words
 from prizma.spec.state import State, Words
 
 _WORDS_PER_CALL = 1 << 18  # keeps encoded rows in the processor's cache, and lets Ctrl-C through
@@ -166,9 +165,7 @@ class Model:
         self._core.write_settings(setting_words(self.config, **changes))
 
     def threshold(self) -> int:
-        """The greatest surprise that is not novel, for a config with a false-alarm rate."""
-        rule, learned, margin = derive(self.config), *map(self._core.read_region, ("threshold", "novelty_margin"))
-        return int(rule.first_threshold + margin[0] + (learned[0] >> rule.threshold_shift))
+        return read_threshold(self.config, self._core.read_region)
 
     def change_expert(self, change: Callable[[Config, State, int], None], *experts: int) -> None:
         """All of them, or after an error none."""

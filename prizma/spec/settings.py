@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from prizma.errors import ConfigError, unknown
 from prizma.spec.config import LEAST_MEMORY_SHIFT, Config
-from prizma.spec.rule import SETTINGS
+from prizma.spec.rule import SETTINGS, derive
 from prizma.spec.state import SETTINGS_OF, Words, regions
 
 
@@ -22,6 +22,14 @@ def read_settings(config: Config, read_region: Callable[[str], Words]) -> dict[s
         settings[name] = word if one == 1 else word / one
     settings["memory_shift"] = min(max(settings["memory_shift"], LEAST_MEMORY_SHIFT), config.memory_shift)
     return settings
+
+
+def read_threshold(config: Config, read_region: Callable[[str], Words]) -> int:
+    """The greatest surprise that is not novel."""
+    if not config.false_alarm_rate:
+        raise ConfigError("only a config with a false_alarm_rate has one threshold for all its experts")
+    rule, learned, margin = derive(config), *map(read_region, ("threshold", "novelty_margin"))
+    return int(rule.first_threshold + margin[0] + (learned[0] >> rule.threshold_shift))
 
 
 def setting_words(config: Config, /, **changes: float) -> dict[str, int]:

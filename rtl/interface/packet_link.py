@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Protocol
 
-from amaranth import Cat, Const, Module, Mux, Signal
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.crc import catalog
 from amaranth.lib.wiring import In, Out
@@ -39,9 +39,9 @@ class PacketLink(wiring.Component):
     request: Request  # out: each packet that is whole, and not a repeat of the last
     damaged: Signal  # out, for one cycle: a packet was rejected
 
-    def __init__(self, buffer: SinglePortRam) -> None:
-        """The buffer's lower half takes the request, and its upper half the reply."""
-        self._buffer = buffer
+    def __init__(self, buffer: SinglePortRam, reply_bytes: int) -> None:
+        """The reply takes the buffer's last page, and the request the rest. A page is `reply_bytes`, a power of two."""
+        self._buffer, self._reply_bytes = buffer, reply_bytes
         super().__init__(
             {"received": In(UNSTALLED_BYTES), "send": Out(BYTES), "request": Out(REQUEST), "damaged": Out(1)}
         )
@@ -49,9 +49,9 @@ class PacketLink(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.checksum = checksum = catalog.CRC16_GENIBUS(data_width=8).create()
-        request, send, size = self.request, self.send, self._buffer.depth // 2
-        length, cursor, reply_length = (Signal(range(size)) for _ in range(3))
-        address, writing, written = Signal(range(2 * size)), Signal(), Signal(8)
+        request, send, size = self.request, self.send, self._buffer.depth - self._reply_bytes
+        length, cursor, reply_length = Signal(range(size)), Signal(range(size)), Signal(range(self._reply_bytes))
+        address, writing, written = Signal(range(self._buffer.depth)), Signal(), Signal(8)
         stored = self._buffer(m, address, writing, written)
         escaped, overrun, header = Signal(), Signal(), Signal(8, init=len(Operation))
         outgoing, checksum_bytes, rejected = Signal(8), Signal(range(CHECKSUM_BYTES + 1)), Signal()
@@ -63,6 +63,9 @@ class PacketLink(wiring.Component):
             request.header.eq(header),
             request.items.payload.eq(stored),
         ]
+
+        def in_reply(offset: Value) -> Value:
+            return Cat(offset[: len(reply_length)], Const(size // self._reply_bytes))
 
         def reply() -> None:
             m.d.comb += checksum.start.eq(1)
@@ -85,7 +88,10 @@ class PacketLink(wiring.Component):
                     m.d.sync += escaped.eq(byte == ESCAPE)
                     with m.If(byte != ESCAPE):
                         m.d.comb += [writing.eq(1), checksum.valid.eq(1)]
-                        m.d.sync += [cursor.eq(cursor + 1), overrun.eq(overrun | cursor.all())]
+                        m.d.sync += [cursor.eq(cursor + 1), overrun.eq(overrun | (cursor == size - 1))]
+                        if size < 1 << len(cursor):  # It must wrap before it reaches the last reply.
+                            with m.If(cursor == size - 1):
+                                m.d.sync += cursor.eq(0)
             with m.State("read header"):
                 m.d.sync += cursor.eq(cursor + 1)
                 m.next = "check"
@@ -109,12 +115,12 @@ class PacketLink(wiring.Component):
                 with m.If(taken):
                     m.d.sync += cursor.eq(cursor + 1)
                 with m.If(request.reply.valid):
-                    m.d.comb += [address.eq(Cat(reply_length, 1)), writing.eq(1)]
+                    m.d.comb += [address.eq(in_reply(reply_length)), writing.eq(1)]
                     m.d.sync += [reply_length.eq(reply_length + 1), overflowed.eq(overflowed | reply_length.all())]
                 with m.If(request.done):
                     reply()
             with m.State("open"):
-                m.d.comb += [address.eq(Cat(cursor, 1)), send.valid.eq(1), send.payload.eq(END)]
+                m.d.comb += [address.eq(in_reply(cursor)), send.valid.eq(1), send.payload.eq(END)]
                 with m.If(send.ready):
                     m.next = "load"
             with m.State("load"):
@@ -130,7 +136,7 @@ class PacketLink(wiring.Component):
             with m.State("send"):
                 special = (outgoing == END) | (outgoing == ESCAPE)
                 substitute = Mux(outgoing[0] == END & 1, Const(ESCAPED_END), ESCAPED_ESCAPE)
-                m.d.comb += [address.eq(Cat(cursor, 1)), send.valid.eq(1)]
+                m.d.comb += [address.eq(in_reply(cursor)), send.valid.eq(1)]
                 m.d.comb += send.payload.eq(Mux(escaped, substitute, Mux(special, ESCAPE, outgoing)))
                 with m.If(send.ready):
                     m.d.sync += escaped.eq(special & ~escaped)

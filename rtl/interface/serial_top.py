@@ -13,7 +13,7 @@ from prizma.rtl.interface.packet_server import PacketServer
 from prizma.rtl.interface.peripheral import Peripheral
 from prizma.rtl.interface.uart import Uart
 from prizma.spec.frames import row_words
-from prizma.spec.packets import buffer_bytes
+from prizma.spec.packets import buffer_bytes, reply_bytes
 
 
 class SerialTop(wiring.Component):
@@ -27,7 +27,9 @@ class SerialTop(wiring.Component):
     def __init__(self, core: Core, divisor: int, fingerprint: int = 0) -> None:
         self.core, self._peripheral, self._uart = core, Peripheral(core, fingerprint), Uart(divisor)
         self.address_map = self._peripheral.address_map
-        self._link = PacketLink(core.parts.byte_buffer(2 * buffer_bytes(core.config)))
+        before, replies = core.parts.ram_blocks, reply_bytes(core.config)
+        self._link = PacketLink(core.parts.byte_buffer(buffer_bytes(core.config) + replies), replies)
+        self.buffer_blocks = core.parts.ram_blocks - before
         self._server = PacketServer(row_words(core.config) + 1, self.address_map.bits)
         super().__init__({"reset": In(1), "rx": In(1), "tx": Out(1), "irq": Out(1)})
 

@@ -11,30 +11,23 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from exported import STRICT_C, CDriver, c_answer, compiled, example_answers, export, lint
 from support import BUS_CONFIGS, BY_DOMAIN, EVERY_MECHANISM, LATTICE, eventful_rows, same_state
 
 from prizma import PrizmaClassifier
 from prizma.checkpoint import Checkpoint
 from prizma.cli import main
-from prizma.errors import LinkError
 from prizma.golden_model import pool
 from prizma.golden_model.backend import GoldenCore
 from prizma.host.encoding import encode
 from prizma.host.scaling import KNEE, WORDS_PER_OCTAVE, Scaling
 from prizma.sim.transport import SimulatedCore
-from prizma.sim.verilator import find_verilator
-from prizma.spec.frames import ANSWER, RESULT, labelled, pack_frames
+from prizma.spec.frames import ANSWER, labelled, pack_frames
 from prizma.spec.state import fresh_state, regions
 from prizma.synth.yowasp import yowasp
 from prizma.system.tools import run
 
 AWKWARD_NAMES = ['*/ "quoted" \\ ??/ %s', "grün\n1", "plain"]
-STRICT_C = "-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Werror"
-
-
-def export(folder, *options):
-    assert main(["export", "--out", str(folder), *map(str, options)]) == 0
-    return folder
 
 
 @pytest.fixture(scope="module")
@@ -51,11 +44,6 @@ def small(tmp_path_factory):
     folder = tmp_path_factory.mktemp("small")
     BUS_CONFIGS["small"].save(folder / "small.toml")
     return export(folder, "--config", folder / "small.toml", "--bus", "wishbone")
-
-
-def lint(path):
-    verilator = find_verilator()
-    return run([verilator.program, "--lint-only", "-Wno-WIDTH", path.name], path.parent, verilator.environment)
 
 
 def test_verilator_finds_nothing_but_widths(trained, small):
@@ -79,12 +67,10 @@ def test_the_json_names_files_and_the_same_config_gives_the_same_text(small, tmp
 @pytest.mark.skipif(not shutil.which("iverilog"), reason="needs Icarus Verilog")
 def test_the_example_runs_in_icarus_from_the_checkpoint(trained):
     model, folder = trained
-    run(["iverilog", "-o", "example", "Gesture.v", "Gesture_example.v"], folder)
-    lines = re.findall(r"^row \d+: (.*)$", run(["vvp", "example"], folder).replace(" fault 0", ""), re.MULTILINE)
     signs = (np.arange(16)[:, None] + np.arange(BY_DOMAIN.features)) % 2 * 2 - 1
     rows, labels = (signs << BY_DOMAIN.input_fraction).astype(np.int16), labelled([0, 1] * 8, np.arange(16) < 14)
     expected, _ = GoldenCore(BY_DOMAIN, model.state_).process(rows, labels)
-    assert lines == [" ".join(f"{name} {each[name]}" for name in RESULT.names) for each in expected]
+    assert example_answers(folder)[0] == [*map(c_answer, expected)]
 
 
 def test_fusesoc_takes_the_core_file(small, tmp_path):
@@ -115,59 +101,6 @@ def test_a_checkpoint_of_another_config_is_refused(trained, small, tmp_path, cap
     files = "--checkpoint", trained[1] / "model.prizma", "--config", small / "small.toml", "--out", tmp_path / "out"
     assert main(["export", *map(str, files)]) == 1
     assert "small.toml in features, classes" in capsys.readouterr().err
-
-
-class CDriver:
-    """The header's functions, compiled, with the Verilated core behind their callbacks."""
-
-    def __init__(self, library, core):
-        self.library, word, long = library, ctypes.c_uint32, ctypes.c_uint64
-
-        def callback(function, *arguments):
-            def guarded(_, *values):
-                try:
-                    function(*values)
-                except LinkError:
-                    return 1
-                return 0
-
-            return ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, *arguments)(guarded)
-
-        def read(offset, result):
-            result[0] = int(core.transport.read(np.array([offset // 4]))[0])
-
-        def exchange(frame, words, result):
-            result[0] = int(core.transport.exchange(np.array([frame[:words]], np.uint16))[0])
-
-        self.callbacks = [
-            callback(read, word, ctypes.POINTER(word)),
-            callback(
-                lambda offset, value: core.transport.write(np.array([offset // 4]), np.array([value])), word, word
-            ),
-            callback(exchange, ctypes.POINTER(ctypes.c_uint16), ctypes.c_size_t, ctypes.POINTER(long)),
-        ]
-        self.link = (ctypes.c_void_p * 4)(None, *(ctypes.cast(each, ctypes.c_void_p) for each in self.callbacks))
-
-    def __getattr__(self, name):
-        def call(*arguments):
-            values = (each.ctypes if isinstance(each, np.ndarray) else int(each) for each in arguments)
-            return getattr(self.library, f"Gesture_{name}")(self.link, *values)
-
-        return call
-
-
-def c_answer(result):
-    """The members of C's struct for a good frame."""
-    return [0 if name == "fault" else result[name] for name in ANSWER]
-
-
-def compiled(folder, more):
-    (folder / "use.c").write_text('#include "Gesture.h"\n')
-    run(["gcc", "-std=c99", *STRICT_C, "-fsyntax-only", "use.c"], folder)
-    run(["g++", *STRICT_C, "-fsyntax-only", "-xc++", "use.c"], folder)
-    (folder / "visible.c").write_text((folder / "Gesture.h").read_text().replace("static inline ", "") + more)
-    run(["gcc", "-shared", "-fPIC", "-o", "driver.so", "visible.c"], folder)
-    return ctypes.CDLL(str(folder / "driver.so"))
 
 
 @pytest.fixture(scope="module")
@@ -362,6 +295,8 @@ def test_c_marks_missing_modules_as_python_does(tmp_path):
 
 
 def test_the_manuals_c_compiles(small):
-    (code,) = re.findall(r"```c\n(.*?)```", (Path(__file__).parents[2] / "docs/integration.md").read_text(), re.DOTALL)
-    (small / "manual.c").write_text(code)
+    snippets = re.findall(r"```c\n(.*?)```", (Path(__file__).parents[2] / "docs/integration.md").read_text(), re.DOTALL)
+    options = re.search(r"prizma export (.*) \*/", snippets[1])[1]
+    export(small, *options.split(), "--preset", "tiny")
+    (small / "manual.c").write_text("".join(snippets))
     assert run(["gcc", "-std=c99", *STRICT_C, "-fsyntax-only", "manual.c"], small) == ""

@@ -16,6 +16,10 @@ SNIPPETS = [
     if page.name != "tutorial.md"  # which has a test of its own
     for language, code in re.findall(r"```(python|toml)\n(.*?)```", page.read_text(), re.DOTALL)
 ]
+EXAMPLES = [
+    pytest.param(script, id=script.name, marks=[pytest.mark.long] * ("ExportedCore" in script.read_text()))
+    for script in sorted(ROOT.glob("examples/*.py"))
+]
 
 
 @pytest.mark.parametrize(("language", "code"), SNIPPETS)
@@ -27,7 +31,7 @@ def test_snippets_run(language, code, tmp_path, monkeypatch):
         exec(code, {})
 
 
-@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda script: script.name)
+@pytest.mark.parametrize("script", EXAMPLES)
 def test_examples_run_and_are_listed(script, tmp_path, monkeypatch, capsys):
     """Each asserts what it shows."""
     monkeypatch.chdir(tmp_path)

@@ -47,8 +47,16 @@ def test_the_tutorial_without_its_slow_tools(capsys):
     printed = follow(capsys, without_tools)
     first, _, in_the_field = (float(score) for score in re.findall(r"^Accuracy +([\d.]+)", "".join(printed), re.M))
     assert first > 0.96 and in_the_field > first - 0.02
-    assert Checkpoint.load("digits.prizma").config == Config.load("tuned.toml")
-    assert "four" in Path("ip/prizma.h").read_text()
+    assert Checkpoint.load("machine.prizma").config == Config.load("tuned.toml")
+    assert "bearing" in Path("ip/prizma.h").read_text()
+
+
+def test_the_readmes_commands_take_what_its_example_saves(capsys):
+    readme = (Path(__file__).parents[2] / "README.md").read_text()
+    exec(re.search(r"```python\n(.*?)```", readme, re.DOTALL)[1], {})
+    for line in re.findall(r"^prizma .*--checkpoint.*", readme, re.MULTILINE):
+        assert main(shlex.split(without_tools(line.partition("#")[0]))[1:]) == 0
+    assert "Block RAMs" in capsys.readouterr().out and "PRIZMA_HOP 128" in Path("ip/prizma.h").read_text()
 
 
 @pytest.mark.long

@@ -9,21 +9,24 @@ from functools import partial
 import numpy as np
 import pytest
 from amaranth import Mux, Signal
-from support import BY_CLASS, EVERY_MECHANISM, LATTICE
+from support import BY_CLASS, DETECTOR, EVERY_MECHANISM, FILTERED, LATTICE, POOLED
 
 from prizma import PrizmaClassifier
 from prizma.cli import main
 from prizma.errors import SimulationError, ToolError
 from prizma.golden_model.backend import GoldenCore
 from prizma.golden_model.evaluation import evaluate
-from prizma.golden_model.streams import structured_permuted
+from prizma.golden_model.streams import Rows, Stream, structured_permuted
+from prizma.host.windows import frames_of
 from prizma.rtl.state.store import Store
 from prizma.rtl.verilog import to_verilog
 from prizma.sim import cosimulation, verilator
 from prizma.sim.build import top_with_bfm
 from prizma.sim.cosimulation import Plan, cosimulate
 from prizma.sim.jobs import Traffic
+from prizma.sim.raw_streams import raw_stream
 from prizma.sim.scoreboard import Mismatch
+from prizma.sim.synthetic import vibration
 
 STREAM = structured_permuted(features=5, classes=3, rows=500, domains=2)
 PLAN = Plan.of(BY_CLASS, STREAM)
@@ -104,6 +107,46 @@ def test_the_monitor_follows_the_stores_of_every_mechanism():
 def test_the_monitor_follows_a_folded_lattice_and_its_centres():
     tally = cosimulate(Plan.of(LATTICE, STREAM, traffic=Traffic(0.2, 0.5))).tally
     assert tally.state_changes > 20 * tally.learned_rows
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("config", [FILTERED, POOLED, DETECTOR], ids=["samples", "pixels", "detector"])
+def test_the_command_makes_a_stream_to_suit_the_config(config, tmp_path, capsys):
+    config.save(tmp_path / "core.toml")
+    assert main(["sim", "--config", str(tmp_path / "core.toml"), "--json", "--gaps", "0.2", "--stalls", "0.3"]) == 0
+    figures = json.loads(capsys.readouterr().out)
+    assert figures["state_changes_compared"] > 5 * figures["learned_samples"]
+    assert figures["accuracy"] > 0.6
+    assert (figures.get("alarms", 0) > 0) == config.detects
+
+
+@pytest.mark.parametrize("options", ["--stream raw", "--stream digits --image 8x8", "--window 8"])
+def test_a_stream_that_does_not_suit_is_refused(options, capsys):
+    assert main(["sim", *options.split()]) == 1
+    assert re.search("front end|--channels", capsys.readouterr().err)
+
+
+def test_a_raw_plan_scores_only_windows_and_mixes_whole_recordings():
+    plan, bank = Plan.of(FILTERED, raw_stream(FILTERED)), FILTERED.front_end
+    for rows, labels in plan.stream.test:
+        assert len(labels) == len(rows) - (bank.frames - 1) * rows[:, 0].sum()
+    takes = np.split(plan.mixed.labels["label"], np.flatnonzero(plan.mixed.features[:, 0])[1:])
+    assert {len(set(take)) for take in takes} == {1}
+    assert [take[0] for take in takes] != [0, 1] * 4 + [2] * 4
+
+
+@pytest.mark.long
+def test_a_replay_rebuilds_a_filter_banks_history():
+    """One long recording, whose first fault comes in a batch that begins in the middle of it."""
+    frames = frames_of(FILTERED.front_end, vibration(1, 40000, channels=2))
+    rows = Rows(frames, np.arange(len(frames)) // 9000)
+    plan = Plan.of(FILTERED, Stream("one recording", 3, [rows], [rows.pick(slice(20))]))
+
+    # A whole batch has passed before class 1 first answers.
+    edit = corrupting("m_axis_tdata", "good ^ (good[15:0] == 1 ? 1 << 16 : 0)")
+    expected, _ = GoldenCore(FILTERED, plan.state).process(*plan.stream.train[0])
+    with pytest.raises(Mismatch, match=f"row {np.argmax(expected['label'] == 1)}: expert should be"):
+        cosimulate(plan, edit=edit)
 
 
 def test_json_report(config_file, capsys):

@@ -11,10 +11,11 @@ PATIENCE = 12 * BUFFER  # cycles for a request to be served and its reply sent
 REFUSAL = encode(b"")
 
 
-def exchange(packets):
+def exchange(packets, pages=1):
     """What comes back for each packet from a server that replies with the request reversed, and what it served."""
     random, bench = np.random.default_rng(0), BlockBench()
-    link = PacketLink(SinglePortRam(2 * BUFFER, Ram(PORTABLE, [8], 2 * BUFFER, 1)))
+    depth = (pages + 1) * BUFFER
+    link = PacketLink(SinglePortRam(depth, Ram(PORTABLE, [8], depth, 1)), BUFFER)
     request, damaged, replies, served = link.request, bench.watch(link.damaged), [], []
 
     async def host_and_server(context):
@@ -27,7 +28,7 @@ def exchange(packets):
                 await context.tick()
             replies.append(b"")
             reading, owed = False, []
-            for _ in range(PATIENCE):
+            for _ in range(pages * PATIENCE):
                 context.set(request.items.ready, random.random() < 0.7)
                 context.set(link.send.ready, random.random() < 0.7)
                 context.set(request.reply.valid, bool(owed))
@@ -39,7 +40,7 @@ def exchange(packets):
                 elif reading and context.get(request.items.valid & request.items.ready):
                     served[-1] += bytes([context.get(request.items.payload)])
                 elif reading and context.get(request.exhausted):
-                    reading, owed = False, [context.get(request.header), *served[-1]]
+                    reading, owed = False, [context.get(request.header), *served[-1][: BUFFER - 4]]
                 if context.get(link.send.valid & link.send.ready):
                     replies[-1] += bytes([context.get(link.send.payload)])
                 await context.tick()
@@ -60,6 +61,14 @@ def test_requests_are_served_once_and_replies_framed():
     bodies = [body(number, random.choice(awkward, size)) for number, size in enumerate(sizes)]
     sent = [*bodies, bodies[-1]]  # A repeat gets the same reply, and is not served again.
     assert exchange(map(encode, sent)) == ([encode(each[::-1]) for each in sent], [each[1:] for each in bodies], 0)
+
+
+def test_a_request_may_fill_several_pages_and_one_too_long_spares_the_last_reply():
+    longest = body(1, range(3 * BUFFER - 4))
+    too_long = [encode(body(2, bytes(size))) for size in (3 * BUFFER - 3, 4 * BUFFER)]
+    replies, served, count = exchange([encode(longest), *too_long, encode(longest)], pages=3)
+    reply = encode(longest[: BUFFER - 3][::-1])
+    assert (replies, served, count) == ([reply, REFUSAL, REFUSAL, reply], [longest[1:]], 2)
 
 
 def test_damaged_packets_are_refused_and_the_next_is_served():
