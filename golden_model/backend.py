@@ -14,8 +14,10 @@ from prizma.errors import DataError
 from prizma.fixed_point.jit import OPTIONS, kernel
 from prizma.fixed_point.simd.binding import Bound
 from prizma.golden_model.core import process_row
+from prizma.golden_model.gate import best_expert
 from prizma.golden_model.input.front_end import Extractor
 from prizma.golden_model.machine import Machine, assemble, blank_signals, narrowest_word, stored_region, stored_state
+from prizma.golden_model.recogniser.centring import centre
 from prizma.spec.config import Config
 from prizma.spec.frames import NO_WINDOW, RESULT, RawRows, Results, RowKind, Saturations, Tags, row_words, tags_of
 from prizma.spec.rule import Role, derive
@@ -37,19 +39,30 @@ def _class_support(machine: Machine, support: Words) -> None:
             support[expert // rule.group_size] = max(support[expert // rule.group_size], -signals.bids[expert])
 
 
+@kernel
+def _first_errors(machine: Machine, probe: Words) -> None:
+    """A detector's nearest normal expert for the row just answered, and then that expert's first error neurons."""
+    probe[0] = expert = max(best_expert(machine), 0)
+    centre(machine, expert, machine.signals.row)
+    for feature in range(machine.rule.features):
+        probe[feature + 1] = machine.signals.errors[expert, feature]
+
+
 @cache
 def _compiled() -> Callable[..., tuple[int, int, int]]:
     """Numba's cache misses changes in other files, but it does key on a closure's values: so close over the sources."""
     version = int(source_digest("golden_model"), 16)
 
-    def process(machine: Machine, rows: RawRows, tags: Tags, results: Results, support: Words) -> tuple[int, int, int]:
+    def process(machine: Machine, rows: RawRows, tags: Tags, results: Results, probe: Words) -> tuple[int, int, int]:
         _ = version
         in_input = in_recogniser = in_head = 0
         for row in range(len(rows)):
             counts = process_row(machine, rows[row], tags[row], results[row])
             in_input, in_recogniser, in_head = in_input + counts[0], in_recogniser + counts[1], in_head + counts[2]
-            if len(support):
-                _class_support(machine, support[row])
+            if len(probe) and machine.rule.regimes:
+                _first_errors(machine, probe[row])
+            elif len(probe):
+                _class_support(machine, probe[row])
         return in_input, in_recogniser, in_head
 
     compiled: Callable[..., tuple[int, int, int]] = numba.njit(cache=True, **OPTIONS)(process)
@@ -64,30 +77,37 @@ class GoldenCore:
         self._front_ends = threading.local()  # A recording under way outlasts a change of state, as in a core.
         self.write_state(state)
 
-    def process(self, rows: RawRows, tags: Tags, support: Words = _NOT_WANTED) -> tuple[Results, Saturations]:
+    def process(self, rows: RawRows, tags: Tags, probe: Words = _NOT_WANTED) -> tuple[Results, Saturations]:
         if rows.shape[1] != self._row_words:  # Compiled code checks no index.
             raise DataError(f"rows have {rows.shape[1]} words, but this config takes {self._row_words}")
         if not self._config.front_end:
-            return self._learn(rows, tags, support)
+            return self._learn(rows, tags, probe)
         if not hasattr(self._front_ends, "extractor"):
             self._front_ends.extractor = Extractor(self._config.front_end)
         features, tags, whole, clipped = self._front_ends.extractor(rows, tags)
         results = np.zeros(len(rows), RESULT)
         results["label"] = NO_WINDOW
-        results[whole], saturations = self._learn(features, tags, support)
+        results[whole], saturations = self._learn(features, tags, probe)
         return results, saturations.plus(Saturations(clipped))
 
-    def _learn(self, rows: RawRows, tags: Tags, support: Words) -> tuple[Results, Saturations]:
+    def _learn(self, rows: RawRows, tags: Tags, probe: Words) -> tuple[Results, Saturations]:
         thread, results = self._threads, np.zeros(len(rows), RESULT)
         if not hasattr(thread, "machine"):
             thread.machine = Bound(self._machine._replace(signals=blank_signals(self._machine.rule, self._word)))
-        return results, Saturations(*_compiled()(thread.machine, rows, tags, results, support))
+        return results, Saturations(*_compiled()(thread.machine, rows, tags, results, probe))
 
     def support(self, rows: RawRows) -> Words:
         """For each row or window, and class, the head's logit or the negated least bid. The first greatest wins."""
-        support = np.full((len(rows), self._config.classes), NO_SUPPORT, np.int32)
-        results, _ = self.process(rows, tags_of(RowKind.UNLABELLED, len(rows)), support)
-        return support[: np.count_nonzero(results["label"] != NO_WINDOW)]
+        return self._probed(rows, self._config.classes)
+
+    def first_errors(self, rows: RawRows) -> Words:
+        """For each row or window of a detector, the nearest normal expert and then the row less that one's mean."""
+        return self._probed(rows, 1 + self._config.width)
+
+    def _probed(self, rows: RawRows, words: int) -> Words:
+        probe = np.full((len(rows), words), NO_SUPPORT, np.int32)
+        results, _ = self.process(rows, tags_of(RowKind.UNLABELLED, len(rows)), probe)
+        return probe[: np.count_nonzero(results["label"] != NO_WINDOW)]
 
     def read_state(self) -> State:
         return stored_state(self._config, self._machine)

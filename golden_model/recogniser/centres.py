@@ -5,6 +5,7 @@ energy = min(a lattice's energy, that of a sphere about the nearest centre) + lo
 centre += (x - centre) / min(wins, 32)
 
 A lattice follows its class's latest rows and says little of older places, so there the sphere stands in for it.
+A detector takes the mean of the two there, since a sphere is blind to features that stop moving together.
 
 A centre that is nearest of all to another class's row gains a strike, and loses its strikes when it wins a row of
 its own. One that has struck out is freed when its expert next learns, so a class that is merely absent keeps all.
@@ -30,7 +31,8 @@ def search_centres(machine: Machine, row: Words) -> None:
         signals.distances[expert] = distance = min(distance, rule.no_distance)
         term = log2(rule.distance_floor + distance)
         if rule.lattice:
-            signals.energies[expert] = min(signals.energies[expert], 2 * term + rule.sphere_offset)
+            energy, sphere = signals.energies[expert], 2 * term + rule.sphere_offset
+            signals.energies[expert] = min(energy, energy + sphere >> 1 if rule.regimes else sphere)
         signals.energies[expert] += term
         signals.log_dets[expert] += term
 

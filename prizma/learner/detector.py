@@ -10,6 +10,7 @@ from sklearn.base import OutlierMixin
 
 from prizma.errors import DataError
 from prizma.golden_model import pool
+from prizma.learner.contributions import contributions, feature_labels
 from prizma.learner.estimator import Batch, Estimator
 from prizma.spec.config import Config
 from prizma.spec.frames import DETECTOR_CLASSES, Results, labelled
@@ -110,6 +111,16 @@ class NoveltyDetector(OutlierMixin, Estimator):  # type: ignore[misc]
     def predict(self, X: ArrayLike) -> NDArray[np.int64]:
         """1 for normal and -1 for strange. It changes no state."""
         return np.where(self.decision_function(X) < 0, -1, 1)
+
+    def contributions(self, X: ArrayLike) -> NDArray[np.float64]:
+        """What was strange: for each row or recording, each of `feature_labels_`'s share of its surprise."""
+        batch = self._checked(X)
+        return batch.means(contributions(self._model, batch.rows))
+
+    @property
+    def feature_labels_(self) -> list[str]:
+        """The names of the features, or behind a front end of its bands or cells."""
+        return feature_labels(self.config_, self._model.feature_names)
 
     @property
     def offset_(self) -> float:

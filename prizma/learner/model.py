@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,9 @@ from prizma.spec.config import Config
 from prizma.spec.frames import Labels, RawRows, Results, RowKind, Tags, tags_of
 from prizma.spec.settings import read_settings, read_threshold, setting_words
 from prizma.spec.state import State, Words
+
+if TYPE_CHECKING:
+    from prizma.golden_model.backend import GoldenCore
 
 _WORDS_PER_CALL = 1 << 18  # keeps encoded rows in the processor's cache, and lets Ctrl-C through
 _DRAWS = 8  # of the noise, over which probabilities are averaged
@@ -103,11 +106,20 @@ class Model:
         parts = self._parts(rows)
         return _joined([self._core.process(self._words(rows[part]), unlabelled[part])[0] for part in parts])
 
-    def probabilities(self, rows: NDArray[Any]) -> Floats:
+    def _golden(self) -> GoldenCore:
+        """A core gives only its answers, so for anything more the golden model stands in for it."""
         from prizma.golden_model.backend import GoldenCore  # A run on a board has no need of Numba.
 
-        # A core gives only its answer, so the golden model stands in for it.
-        core = self._core if isinstance(self._core, GoldenCore) else GoldenCore(self.config, self._core.read_state())
+        return self._core if isinstance(self._core, GoldenCore) else GoldenCore(self.config, self._core.read_state())
+
+    def first_errors(self, rows: NDArray[Any]) -> tuple[Words, Words]:
+        """For each row or window of a detector, the nearest normal expert, and the row less that one's mean."""
+        core = self._golden()
+        found = np.concatenate([core.first_errors(self._words(rows[part])) for part in self._parts(rows)])
+        return found[:, 0], found[:, 1:]
+
+    def probabilities(self, rows: NDArray[Any]) -> Floats:
+        core = self._golden()
         scale, known = temperature(self.config, core.read_region), len(self.classes)
 
         def support(draw: int) -> Words:

@@ -13,7 +13,7 @@ import tomli_w
 from prizma.errors import ConfigError, either, unknown
 from prizma.fixed_point.formats import Rounding
 from prizma.spec.fields import check_fields, checked, choice, number
-from prizma.spec.front_ends import FrontEnd, parse_front_end
+from prizma.spec.front_ends import MAX_FEATURES, FrontEnd, parse_front_end
 from prizma.spec.presets import MAX_LATTICE, MOST_UPDATE_BITS, preset_values
 from prizma.system.kinds import Kind
 from prizma.system.outputs import write
@@ -29,7 +29,6 @@ HARDWARE = "lanes", "head_lanes", "physical_stages"  # These trade area for cycl
 MAX_MODULES = 8
 MAX_STREAK = 255  # strange rows in a row that a detector counts
 _LEAST_RATE = 1e-4
-_MOST_FEATURES = 4096
 _TRACE_DELAY = 3
 _MOST_LEARNED_LATENTS = 64
 _MOST_RADIAL_FEATURES = 8  # in a module: bumps cannot cover a space of more dimensions
@@ -41,7 +40,7 @@ _FEATURES = "features ({features})"
 class Config:
     """Sizes, word lengths and policy. `docs/config.md` describes each field."""
 
-    features: int = number(1, _MOST_FEATURES)
+    features: int = number(1, MAX_FEATURES)
     classes: int = number(2, 256)
     experts: int = number(1, 1024)
     latents: int = number(1, MAX_LATTICE)
@@ -153,10 +152,6 @@ class Config:
         recogniser = 2 * self.latents if self.encoder == "learned" else self.latents
         weights = self.experts * (self.width * (recogniser + 1 + self.centres + self.hidden) + outputs)
         return [
-            (
-                self.features <= _MOST_FEATURES,
-                f"the front end would give {{features}} features, and the limit is {_MOST_FEATURES}",
-            ),
             *self._constraints_on_novelty(),
             *self._constraints_on_mechanisms(),
             (self.latents <= self.width, f"latents ({{latents}}) cannot exceed {width}"),
@@ -224,9 +219,12 @@ class Config:
                 not self.detects or self.classes == 2,
                 "granularity 'regime' has two groups of experts, normal and unknown: classes ({classes}) must be 2",
             ),
-            (
-                not self.detects or not (self.has_context or self.settle_steps or self.probation_rows),
-                "granularity 'regime' works without modules, settling, noise, traces and probation_rows",
+            *(
+                (
+                    not self.detects or getattr(self, name) == self.default(name),
+                    f"granularity 'regime' works without {name}: leave that at {self.default(name)}",
+                )
+                for name in ("modules", "settle_steps", "gate_temperature", "probation_rows")
             ),
         ]
 

@@ -9,6 +9,7 @@ from prizma.errors import ConfigError, unknown
 from prizma.fixed_point.formats import ceil_div
 from prizma.spec.fields import check_fields, number
 
+MAX_FEATURES = 4096  # that any learner takes
 MAX_CHANNELS = 16
 MAX_BANDS = 32
 MAX_WINDOW = 1 << 16  # samples
@@ -88,7 +89,13 @@ class FilterBank:
             raise ConfigError("a config's filter bank needs its number of channels")
         room = _USUAL_FEATURES // (self.segments * self.channels) - 1
         most = min(_MOST_BANDS, _BANDS_IN_ALL // self.channels, self.window // self.segments // _SAMPLES_PER_BAND, room)
-        return replace(self, bands=self.bands or max(_FEWEST_BANDS, most))
+        bank = replace(self, bands=self.bands or max(_FEWEST_BANDS, most))
+        if bank.features > MAX_FEATURES:
+            raise ConfigError(
+                f"the filter bank would give {bank.features:,} features, and the limit is {MAX_FEATURES:,}: "
+                "lower segments or bands"
+            )
+        return bank
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ _BUMP_HEIGHT = 4  # few units are active at once, so this gives a row about the 
 _YOUTH_CREDIT, _YOUNGEST, _YOUTH_ROWS = 12 * OCTAVE, 4, 32
 # The threshold's steps, in 1/256 octave over the rows so far, match the scatter of the greatest surprises.
 # For Gaussian rows that falls with the root of the features, and real rows add to it.
-_LEAST_STEP, _GAUSSIAN_STEP = 32, 100
+_LEAST_STEP, _GAUSSIAN_STEP = 48, 100
 _CENTRE_RANGE = CENTRE.highest + 0.5
 
 

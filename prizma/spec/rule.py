@@ -50,6 +50,7 @@ MAX_WINS = 255  # well past the count at which its rate stops falling, so that a
 CENTRE_SHIFT = 5  # a centre follows about 2**CENTRE_SHIFT of its latest rows
 # Octaves by which the sphere about a centre must beat the lattice. With fewer, wrongly labelled centres would count.
 _SPHERE_PENALTY = 2.5
+_DETECTOR_PENALTY = -1  # It has no wrong labels, and goes only half way to the sphere.
 MAX_STRIKES = 4
 _FLOOR_SHIFT, _SPLIT_SHIFT = 6, 3  # from a standard deviation in each feature to `distance_floor`, `split_distance`
 _WINDOW_SPLIT = 3.5  # times `split_distance`, behind a filter bank, whose neighbouring windows would use up the centres
@@ -60,7 +61,7 @@ OCTAVE = 1 << LOG_FRACTION
 LEVEL_SHIFT = 8  # levels and spreads average over at most 2**LEVEL_SHIFT rows, and keep that many more bits
 # They forget the past entirely until an expert's age has more bits than this. A detector has no use for an energy but
 # to set it beside the level, so there the level must be steadier.
-_LEVEL_WARM_UP, _DETECTOR_WARM_UP = 4, 2
+_LEVEL_WARM_UP, _DETECTOR_WARM_UP = 4, 3
 SURPRISE_BITS = 8 + LOG_FRACTION
 SURPRISE_SHIFT = 2  # a bid is the energy plus the size of the surprise shifted by this
 SURPRISE_CLIP = 2 * OCTAVE
@@ -81,8 +82,8 @@ JITTER_BITS = 6  # of a draw, for the table of the softmax gate's noise
 # Novelty
 THRESHOLD_BITS = 5 + LOG_FRACTION  # signed, of the part that is learned, which keeps `threshold_shift` more
 FIRST_THRESHOLD_SHIFT = 4  # its steps halve after this many doublings of its rows, and again after each further one
-_ALARMS_TO_SETTLE = 8  # and they stop halving when about this many false alarms have been due
-_CENTRES_SCATTER = 0.25  # what the distance to a centre adds to the scatter of Gaussian rows' energies
+_ALARMS_TO_SETTLE = 48  # and they stop halving when about this many false alarms have been due
+_CENTRES_SCATTER = 0.5  # what the distance to a centre adds to the scatter of Gaussian rows' energies
 NORMAL, WATCHED = 0, 1  # a detector's labels, and its groups: those of known normal regimes, and of unknown ones
 LASTING_ROWS = 16  # strange rows in a row, after which a watched stream can recruit
 DRIFT_SHIFT = 9  # a drift averages over 2**DRIFT_SHIFT rows, and keeps that many more bits
@@ -277,8 +278,8 @@ def _lattice_constants(config: Config) -> dict[str, int]:
 
 
 def _sphere_offset(config: Config) -> int:
-    """A sphere's mean absolute error is sqrt(2 / pi) of its standard deviation. A detector has no wrong labels."""
-    penalty = 0 if config.detects else _SPHERE_PENALTY
+    """A sphere's mean absolute error is sqrt(2 / pi) of its standard deviation."""
+    penalty = _DETECTOR_PENALTY if config.detects else _SPHERE_PENALTY
     return round((POWER_TABLE_FRACTION + math.log2(math.pi / 2 / config.width) + penalty) * OCTAVE)
 
 

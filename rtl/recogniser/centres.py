@@ -101,7 +101,9 @@ class Centres(wiring.Component):
         both = terms.valid & energies.valid
         m.d.comb += [terms.ready.eq(both), energies.ready.eq(both), self.source.soon.eq(both)]
         energy, sphere = energies.payload.energy, terms.payload.sphere
-        energy = Mux(sphere < energy, sphere, energy) if self._rule.lattice else energy
+        # A sphere is blind to features that stop moving together, so a detector goes only half way to it.
+        rounder = (energy + sphere)[1:] if self._rule.regimes else sphere
+        energy = Mux(sphere < energy, rounder, energy) if self._rule.lattice else energy
         for port, value in ((self.source.energy, energy), (self.source.log_det, energies.payload.log_det)):
             m.d.comb += port.eq(register(m, value + terms.payload.distance, len(port), enable=both))
         with m.If(both):

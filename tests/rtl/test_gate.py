@@ -3,21 +3,22 @@ import pytest
 from amaranth import Module
 from blocks import BlockBench, draw_state, draw_words, format_of
 from pools import contest_fields, draw_energies, draw_pool
-from support import BY_CLASS, BY_DOMAIN, LATTICE, RADIAL, plain_machine
+from support import BY_CLASS, BY_DOMAIN, DETECTOR, LATTICE, RADIAL, plain_machine
 
 from prizma.golden_model.core import pick_best
-from prizma.golden_model.gate import compete, place_bids
+from prizma.golden_model.gate import NOBODY, best_expert, compete, place_bids, surprise_of
 from prizma.rtl.gate import Gate, job_holds
 from prizma.rtl.recogniser.link import chunks_of
 from prizma.spec.frames import MARGIN, RowKind
-from prizma.spec.rule import MAX_AGE, Role
+from prizma.spec.rule import MAX_AGE, WATCHED, Role
 
 CONFIGS = {
-    "one group": BY_DOMAIN,
+    "one group": BY_DOMAIN.replace(false_alarm_rate=0),
     "groups, one chunk": BY_CLASS.replace(classes=4, experts=12, lanes=5),
-    "lone experts": RADIAL,
+    "lone experts": RADIAL.replace(false_alarm_rate=0),
     "long tokens": BY_CLASS.replace(features=12, lanes=1, classes=2, experts=4),
     "credit for youth": LATTICE.replace(experts=9, lanes=3),
+    "detector": DETECTOR.replace(experts=8, lanes=5),
 }
 ROWS = 30
 POOLS = {"drawn": 0, "drawn again": 1, "twins": 2, "nobody may answer": 3, "one class": 4}
@@ -31,13 +32,17 @@ def test_the_least_bid_answers_and_the_least_rank_wins_its_group(config, pool):
     random = np.random.default_rng(POOLS[pool])
     state = draw_state(random, config, "novelty_margin")
     draw_pool(random, config, state)
+    if pool == "drawn" and config.detects:  # An unknown regime's expert is young only if it learned the last row.
+        state.role[-3:], state.age[-3:], state.last_winner[:] = Role.ACTIVE, 3, config.experts - 2
     if pool == "twins":
         state.role[:], state.level[:], state.absence[:] = Role.CONSOLIDATED, state.level[0], 0
     if pool == "nobody may answer":
         state.role[:] %= Role.PROVISIONAL
     if pool == "one class":
         state.role[:-1], state.role[-1] = state.role[:-1] % Role.PROVISIONAL, Role.ACTIVE
-    if pool == "drawn" and config.centres:  # Ages within the table of credits, at its end, and far past it.
+    if (
+        pool == "drawn" and config.centres and not config.detects
+    ):  # Ages within the table of credits, at its end, and far past it.
         state.role[:], state.age[:] = Role.ACTIVE, [1, 5, 12, 30, 31, 32, 33, 64 + 2, MAX_AGE - 30]
     bench, machine, m = BlockBench(config, state), plain_machine(config, state), Module()
     m.submodules.experts, m.submodules.groups = stores = [bench.parts.store(name, 1) for name in ("experts", "groups")]
@@ -64,9 +69,12 @@ def test_the_least_bid_answers_and_the_least_rank_wins_its_group(config, pool):
         result, closes = {}, cycle - chunks + Gate.latency
         best, margin = pick_best(machine, result), result.pop("margin")
         result |= {"expert": best, "label": best // machine.rule.group_size}
+        if config.false_alarm_rate:  # The threshold and the drift come after the gate.
+            nobody = best_expert(machine) == NOBODY
+            result |= {"novel": nobody, "surprise": 0 if nobody else surprise_of(machine, best)}
         bench.expect(gate.source.valid, closes, 1)
         bench.expect(gate.source.payload.result, closes, result, job_holds(config))
-        if not config.hidden:
+        if not (config.hidden or config.detects):
             assert margin == {"nobody may answer": 0, "one class": MARGIN.highest}.get(pool, margin)
             bench.expect(gate.margin, closes + Gate.margin_lag, margin, chunks)
         bench.expect(gate.source.payload.ticket, closes, ticket, job_holds(config))
@@ -75,6 +83,8 @@ def test_the_least_bid_answers_and_the_least_rank_wins_its_group(config, pool):
             bench.expect(
                 gate.contest, closes, contest_fields(machine, compete(machine, ticket["label"], True)), Gate.latency
             )
+        elif config.detects:
+            bench.expect(gate.contest, closes, contest_fields(machine, compete(machine, WATCHED, False)))
     bench.run(m)
     bench.check_state(machine)
     assert sum(closed) == sum(popped) == ROWS

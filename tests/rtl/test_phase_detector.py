@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from blocks import BlockBench, draw_words, format_of
 from pools import GROUP_RECORD, RECORD, contest_fields, draw_energies, draw_pool
-from support import BY_CLASS, BY_DOMAIN, LATTICE, RADIAL, plain_machine
+from support import BY_CLASS, BY_DOMAIN, DETECTOR, LATTICE, RADIAL, plain_machine
 
 from prizma.golden_model.gate import compete, place_bids
-from prizma.golden_model.phase_detector import decide
+from prizma.golden_model.phase_detector import decide, is_calm
 from prizma.golden_model.sequencer import queue_update
 from prizma.rtl.phase_detector import PhaseDetector
 from prizma.rtl.recogniser.link import chunks_of
@@ -24,6 +24,7 @@ CONFIGS = {
     "settings at zero": (RADIAL, {"alarm_threshold": 0, "alarm_slack": 0}),
     "wide range": (LATTICE.replace(experts=6, lanes=5), {}),
     "wide range, with modules": (BY_DOMAIN.replace(experts=2, lanes=7, modules=2, input_bits=14), {}),
+    "detector": (DETECTOR.replace(experts=4, lanes=5), {}),
 }
 
 
@@ -81,9 +82,12 @@ def test_each_contest_changes_the_pool_as_the_model_decides(config, settings):
         bench.drive(block.sink.valid, cycle, 1)
         bench.drive(block.sink.payload, cycle, {"ticket": ticket | {"context": {"missing": missing}}, "result": result})
         bench.drive(block.contest, cycle, contest_fields(machine, contest), block.latency)
-        action = HeadAction.NONE
+        action, novel, lasting = HeadAction.NONE, *(random.random(2) < 0.7)
+        state.streak[:], watched = constants.LASTING_ROWS * lasting, config.detects and label == constants.WATCHED
+        bench.drive(block.novel, cycle + 3, novel), bench.drive(block.lasting, cycle + 3, lasting)
+        bench.expect(block.calm, cycle + 1, kind and not missing and not watched and is_calm(machine, contest))
         if kind == RowKind.LABELLED:
-            decision = decide(machine, contest, missing == 0, False)
+            decision = decide(machine, contest, missing == 0, novel)
             queue_update(machine, decision)
             update = {name: getattr(state, name)[0] for name in ("pending_expert", "pending_age", "pending_noise")}
             bench.expect(block.decisions.payload, routed, {"slot": ticket["slot"], "update": update})

@@ -4,7 +4,7 @@ import hashlib
 
 import numpy as np
 import pytest
-from support import BY_CLASS, BY_DOMAIN, EVERY_MECHANISM, LATTICE, RADIAL
+from support import BY_CLASS, BY_DOMAIN, DETECTOR, EVERY_MECHANISM, LATTICE, RADIAL
 
 from prizma.golden_model.backend import GoldenCore
 from prizma.spec import address_map
@@ -16,6 +16,7 @@ from prizma.spec.state import fresh_state
 DIGESTS = {
     1: "ed2bdcdc7b5b5f16",
     2: "f7c202b9d5d898bf",
+    3: "68f5fa5c8b69f1da",
 }
 
 
@@ -29,7 +30,7 @@ def stream(config, count=6000):
     causes = random.randint(-8, 9, (count, 1)) * random.randint(-one // 16, one // 16, (7, config.features))[domains]
     rows = centres[domains, labels] + causes + random.randint(-one // 8, one // 8, (count, config.features))
     rows[::97] = random.randint(-32768, 32768, rows[::97].shape)
-    tags = labelled(labels)
+    tags = labelled(domains > 2 if config.detects else labels)
     tags["kind"][5::11] = RowKind.UNLABELLED
     if config.trace_decay:
         tags["kind"][count // 2 :: 2] = RowKind.REWARDED
@@ -39,7 +40,7 @@ def stream(config, count=6000):
 
 def test_the_results_are_those_of_this_version():
     digest = hashlib.sha256()
-    for config in (BY_CLASS, BY_DOMAIN, EVERY_MECHANISM, RADIAL, LATTICE):
+    for config in (BY_CLASS, BY_DOMAIN, EVERY_MECHANISM, RADIAL, LATTICE, DETECTOR):
         state = fresh_state(config)
         state.curved[:1] = 1
         results, clipped = GoldenCore(config, state).process(*stream(config))

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from support import BY_CLASS, BY_DOMAIN, eventful_rows, same_state
+from support import BY_CLASS, BY_DOMAIN, DETECTOR, eventful_rows, same_state
 
-from prizma import ConfigError, PrizmaClassifier
+from prizma import ConfigError, NoveltyDetector, PrizmaClassifier
 from prizma.spec.rule import SETTINGS
 
 CHANGES = {
@@ -22,12 +22,34 @@ ROWS, NUMBERS = np.r_[ROWS, ROWS[AGAIN], ROWS[AGAIN]], np.r_[NUMBERS, NUMBERS[AG
 LABELS = np.where(BY_DOMAIN.classes > NUMBERS, NUMBERS, None)
 
 
+DETECTOR_CHANGES = {"alarm_rows": 9, "drift_limit": 0.0}
+
+
+def test_every_setting_is_tried():
+    assert {*CHANGES, *DETECTOR_CHANGES} == set(SETTINGS)
+
+
+@pytest.mark.parametrize("name", DETECTOR_CHANGES)
+def test_a_detectors_setting_does_so_too(name):
+    change, rows = {name: DETECTOR_CHANGES[name]}, np.random.default_rng(0).normal(size=(3000, DETECTOR.features))
+    configs = DETECTOR, DETECTOR, DETECTOR.replace(**change)
+    plain, adjusted, built = (NoveltyDetector(config=each).fit(rows[:500]) for each in configs)
+    adjusted.adjust(**change)
+    before, after, expected = (
+        each.monitor(rows + np.linspace(0, 3, 3000)[:, None]) for each in (plain, adjusted, built)
+    )
+    assert not np.array_equal(before, after)
+    assert np.array_equal(after, expected)
+    with pytest.raises(ConfigError, match="this config has no detector"):
+        started(BY_CLASS).adjust(**change)
+
+
 def started(config):
     rows = ROWS[:, : config.features]
     return PrizmaClassifier(config=config).calibrate(rows).partial_fit(rows[:1], [None], classes=range(3))
 
 
-@pytest.mark.parametrize("name", SETTINGS)
+@pytest.mark.parametrize("name", CHANGES)
 def test_a_setting_changes_behaviour_as_the_config_field_does(name):
     change = {name: CHANGES[name]}
     config = BY_DOMAIN.replace(

@@ -6,7 +6,18 @@ from functools import partial
 from typing import NamedTuple
 
 from cocotb_benches import bus_bench, serial_design, uart_bench, window_bench
-from support import BUS_CONFIGS, BY_CLASS, BY_DOMAIN, EVERY_MECHANISM, FILTERED, FOLDED, LATTICE, POOLED, RADIAL
+from support import (
+    BUS_CONFIGS,
+    BY_CLASS,
+    BY_DOMAIN,
+    DETECTOR,
+    EVERY_MECHANISM,
+    FILTERED,
+    FOLDED,
+    LATTICE,
+    POOLED,
+    RADIAL,
+)
 from trials import every_trial, lockstep
 
 from prizma.sim.build import Design, Flavour, bare_top, top_with_bfm
@@ -48,6 +59,7 @@ BENCHES = {
     "lattice": _with_bfm(
         LATTICE, "Muting LatticeStage Variance LatticeEnergy Centres CentreSearch Fold Sequencer Gate PhaseDetector"
     ),
+    "detector": _with_bfm(DETECTOR, "Novelty Gate PhaseDetector"),
     "filter bank": _with_bfm(FILTERED, "Filtering"),
     "radial": _with_bfm(RADIAL, "Lift"),
     "gradients": _with_bfm(POOLED, "GradientsFrontEnd Edges CellSums"),

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from support import BY_CLASS, BY_DOMAIN, EVERY_MECHANISM, FILTERED, LATTICE, POOLED, eventful_rows
+from support import BY_CLASS, BY_DOMAIN, DETECTOR, EVERY_MECHANISM, FILTERED, LATTICE, POOLED, eventful_rows
 from trials import TRAFFIC
 
 from prizma import Config
@@ -27,7 +27,7 @@ CHANGES = {
     "encoder": (LATTICE, None),
     "centres": (LATTICE, 3),
     "hidden": (BY_DOMAIN, 4),
-    "granularity": (BY_CLASS, None, {"domain": {"hidden": 5}}),
+    "granularity": (DETECTOR, None, {"domain": {"hidden": 5}}),
     "scaling": (BY_CLASS, None),
     "input_bits": (BY_DOMAIN, 9),
     "input_fraction": (BY_DOMAIN, 7),
@@ -49,6 +49,9 @@ CHANGES = {
     "conflict_limit": (BY_DOMAIN, 2),
     "head_rate_shift": (BY_DOMAIN, 1),
     "novelty_margin": (BY_DOMAIN, 0.5),
+    "false_alarm_rate": (BY_DOMAIN, 0.05),
+    "alarm_rows": (DETECTOR, 5),
+    "drift_limit": (DETECTOR, 0),
     "lift": (EVERY_MECHANISM, None, {"none": {"lift_units": 0}}),
     "lift_units": (EVERY_MECHANISM, 6),
     "modules": (EVERY_MECHANISM, 2),

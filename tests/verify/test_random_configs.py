@@ -23,7 +23,7 @@ from prizma.spec.frames import labelled
 from prizma.spec.front_ends import MAX_BANDS, MAX_CHANNELS, PLANES
 from prizma.spec.rule import Role
 
-SEEDS = range(50)
+SEEDS = range(1, 51)
 BANK_SEEDS, MOST_FEATURES_ALONE, CORES_WITH_FRONT_ENDS = range(24), 80, 5
 # Only to keep the builds short. A field that adds logic belongs here.
 LARGEST = {"features": 20, "classes": 6, "experts": 9, "latents": 5, "stage_latents": 5, "hidden": 7}
