@@ -27,6 +27,8 @@ WEIGHTS = {
     "centre bits": 5.0,
     "root": 710,
     "head": 1500,
+    "threshold": 270,  # These two are of the block alone.
+    "detector": 170,
     "lift bits": 4.0,
     "settling bits": 6.0,
     "draws": 150,
@@ -57,6 +59,8 @@ def measures(core: Core) -> dict[str, int]:
         "centre bits": (centre_ways(config) + 2) * config.lanes * config.input_bits * bool(config.centres),
         "root": rule.curves,
         "head": int(config.hidden > 0),
+        "threshold": int(config.false_alarm_rate > 0),
+        "detector": rule.regimes,
         "lift bits": config.lift_units * config.input_bits * (1 + rule.radial),
         "settling bits": config.lanes * config.input_bits * sum(map(bool, settling)),
         "draws": sum(map(bool, (config.samples, config.langevin_noise, config.gate_temperature))),

@@ -47,7 +47,6 @@ CONFIGS = {
     "learned, with centres, at once": BY_CLASS.replace(centres=6, physical_stages=1),
     "gradients": POOLED,
     "detector": DETECTOR,
-    "detector, learned": Config.preset("tiny", granularity="regime", features=4, experts=2, lanes=4, alarm_rows=1),
     "smallest": Config(
         features=1, classes=2, experts=1, latents=1, hidden=1, granularity="domain", conflict_limit=0, encoder="fixed"
     ),
