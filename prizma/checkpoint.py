@@ -70,6 +70,7 @@ class Reading:
     roles: tuple[str, ...] = ()  # of each column of the first table
     names: tuple[str, ...] = ()  # of those columns, if it has a header
     domains: tuple[str, ...] = ()  # that have been learned
+    normal: tuple[str, ...] = ()  # the labels that a detector has taken to mean normal
 
     def over(self, earlier: Reading) -> Reading:
         """With `earlier` for whatever this leaves open."""

@@ -4,24 +4,25 @@ from __future__ import annotations
 
 import argparse
 import os
-import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from prizma.commands.common import chosen_config
+from prizma.commands.common import COMPILING, add_detector_options, chosen_config, confirmed_detector
 from prizma.commands.front_ends import add_front_end_options, chosen_front_end, confirmed_front_end
 from prizma.errors import ConfigError, DataError
 from prizma.spec.config import Config
 from prizma.spec.front_ends import FilterBank
+from prizma.system.process import note
 
 if TYPE_CHECKING:
     from prizma.checkpoint import Checkpoint
     from prizma.recordings.gather import Recordings
 
 _MOST_FILES = 32_000
+_PREPARING = {"golden": COMPILING, "rtl": "Building the core with Verilator, unless it is cached"}
 
 
 def add_reading_options(parser: argparse.ArgumentParser, test_help: str) -> None:
@@ -50,6 +51,8 @@ def add_reading_options(parser: argparse.ArgumentParser, test_help: str) -> None
     add("--na-label", choices=("empty", "class"), help="whether a label such as NA marks an unlabelled row")
     add("--first-index", choices=("0", "1"), help="of LIBSVM's features, if that is unclear")
     add("--takes", choices=("yes", "no"), help="whether fist_1 and fist_2 are files of one class, with --label file")
+    add_detector_options(parser)
+    add("--normal", nargs="+", action="extend", default=[], metavar="LABEL", help="what a detector counts as no fault")
     add_front_end_options(parser, reads_files=True)
 
 
@@ -60,8 +63,11 @@ def read_recordings(arguments: argparse.Namespace, saved: Checkpoint | None = No
     from prizma.recordings.gather import Recordings
 
     given = {field.name: getattr(arguments, field.name) for field in fields(Reading) if field.name in arguments}
-    options = replace(Reading(**given), ignore=tuple(arguments.ignore), feature=tuple(arguments.feature))
+    options = replace(Reading(**given), ignore=tuple(arguments.ignore), feature=tuple(arguments.feature), normal=())
     config = chosen_config(arguments)  # so that a mistake in it does not wait for the files to be read
+    detects = (confirmed_detector(arguments, saved.config, "the checkpoint") if saved else config).detects
+    if arguments.normal and not detects:
+        raise ConfigError("--normal is for a detector, so it needs --unlabelled")
     if saved:
         front_end = confirmed_front_end(arguments, saved.config.front_end, "the checkpoint")
     elif arguments.config:
@@ -71,9 +77,10 @@ def read_recordings(arguments: argparse.Namespace, saved: Checkpoint | None = No
     if options.recording and not isinstance(front_end, FilterBank):
         raise ConfigError("--recording is for samples, so it needs --window")
     fixed = config if arguments.config else None
-    with Recordings.read(arguments.train, arguments.test, options, fixed, saved, front_end) as recordings:
-        for note in recordings.notes():
-            print(note, file=sys.stderr)
+    files = arguments.train, arguments.test
+    with Recordings.read(*files, options, fixed, saved, front_end, detects=detects) as recordings:
+        for line in recordings.notes():
+            note(line)
         yield recordings
 
 
@@ -115,8 +122,8 @@ def _check_plausible(classes: list[Any], recordings: Recordings) -> None:
     source, rows = recordings.label_source, recordings.train.rows
     if len(classes) == 1:
         raise DataError(
-            f"every label in {source} is {classes[0]!r}: use --label if they are elsewhere, "
-            "or a --config with room for the classes to come"
+            f"every label in {source} is {classes[0]!r}: use --unlabelled to learn these rows as normal, "
+            "--label if the labels are elsewhere, or a --config with room for the classes to come"
         )
     if len(classes) > max(20, rows / 2):
         raise DataError(f"{source} has {len(classes)} labels in {rows} rows: confirm or correct that with --label")
@@ -124,12 +131,19 @@ def _check_plausible(classes: list[Any], recordings: Recordings) -> None:
 
 def sized_config(arguments: argparse.Namespace, recordings: Recordings) -> Config:
     classes = recordings.classes()[0]
-    if not arguments.label and not arguments.config:
+    if not (arguments.label or arguments.config or recordings.detects):
         _check_plausible(classes.tolist(), recordings)
+    if len(classes) == 1:
+        note("With one class, accuracy means nothing. To learn these rows as normal and flag others, pass --unlabelled")
     shape = {"front_end": recordings.front_end} if recordings.front_end else {"features": recordings.features}
     config = chosen_config(arguments, **shape, classes=max(2, len(classes)))
     check_room(len(classes), config.classes, "the config")
     return config.replace(front_end=recordings.front_end)  # A config file may lack the files' sample rate.
+
+
+def announce_backend(arguments: argparse.Namespace, show: Callable[[str], None]) -> None:
+    if activity := _PREPARING.get(arguments.backend):
+        show(activity)
 
 
 def fresh_start(arguments: argparse.Namespace, recordings: Recordings, config: Config) -> Checkpoint:
@@ -144,8 +158,9 @@ def fresh_start(arguments: argparse.Namespace, recordings: Recordings, config: C
         if front_end
         else Scaling.from_strips(config, recordings.calibration_strips())
     )
+    rate = config.false_alarm_rate if config.detects else arguments.false_alarm_rate
     parameters = Parameters(
-        arguments.preset, config if arguments.config else None, seed, None if arguments.config else front_end
+        arguments.preset, config if arguments.config else None, seed, None if arguments.config else front_end, rate
     )
     classes, names = recordings.classes()[0], recordings.feature_names
     return Checkpoint.fresh(

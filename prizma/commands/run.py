@@ -1,4 +1,4 @@
-"""Learn your own files in one pass, and score the result beside streaming LDA."""
+"""Learn your own files in one pass, and score the result beside streaming LDA, or watch for novelty."""
 
 from __future__ import annotations
 
@@ -10,17 +10,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from prizma.commands.common import (
-    COMPILING,
     Report,
     aligned,
     chosen_config,
     command_line,
+    confirmed_detector,
     names_a_preset,
     progress,
     within,
 )
 from prizma.commands.inputs import (
     add_reading_options,
+    announce_backend,
     check_files,
     check_room,
     check_suffix,
@@ -41,9 +42,6 @@ if TYPE_CHECKING:
     from prizma.run.trial import Score, Trial
 
 
-_PREPARING = {"golden": COMPILING, "rtl": "Building the core with Verilator, unless it is cached"}
-
-
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
@@ -61,6 +59,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--predictions", type=Path, metavar="FILE.csv", help="write the answer to each scored row")
     add("--save", type=Path, metavar="CHECKPOINT", help="write a checkpoint after learning")
     add("--resume", type=Path, metavar="CHECKPOINT", help="go on from a checkpoint, with its config and scaling")
+    add(
+        "--approve",
+        nargs="+",
+        action="extend",
+        default=[],
+        type=int,
+        metavar="EXPERT",
+        help="first count these unknown experts of the resumed detector as normal",
+    )
     add("--backend", default="golden", help="golden, rtl or serial:PORT (default: %(default)s)")
     add("--overwrite", action="store_true", help="let this run replace what a board has learned")
     add("--seed", type=within(int, 0, 2**32 - 1), help="for stochastic rounding (default: 0)")
@@ -69,6 +76,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> Report:
     from prizma.checkpoint import Checkpoint
+    from prizma.commands.watch import Outputs, approve_only, approved, watch
     from prizma.learner.model import Model
     from prizma.recordings.gather import MAX_DOMAINS
     from prizma.run.extraction import scored_and_learned
@@ -79,20 +87,24 @@ def run(arguments: argparse.Namespace) -> Report:
     saved = arguments.resume and Checkpoint.load(arguments.resume)
     if saved:
         _check_resumable(arguments, saved)
+        saved = approved(saved, arguments.approve)
     with ExitStack() as stack:
         # Outputs are opened first, so that a bad path fails at once. They take their places only if all goes well.
         answers = arguments.predictions and stack.enter_context(replacing(arguments.predictions, kinds.PREDICTIONS))
         checkpoint = arguments.save and stack.enter_context(replacing(arguments.save, kinds.CHECKPOINT))
         html = arguments.report and stack.enter_context(replacing(arguments.report, kinds.PAGE))
         show = stack.enter_context(progress())
+        if not (arguments.train or arguments.test):
+            return approve_only(arguments, saved, checkpoint, show)
         show("Reading")
         recordings = stack.enter_context(read_recordings(arguments, saved))
+        if recordings.detects:
+            return watch(arguments, recordings, saved, Outputs(answers, checkpoint, html), show)
         if saved:
             start = _resumed(saved, recordings)
         else:
             start = fresh_start(arguments, recordings, sized_config(arguments, recordings))
-        if activity := _PREPARING.get(arguments.backend):
-            show(activity)
+        announce_backend(arguments, show)
         recordings, learned = scored_and_learned(recordings, start.config, start.scaling)
         model = Model(start, arguments.backend, overwrite=arguments.overwrite)
         # A checkpoint holds nothing of the baseline, which would start at a disadvantage.
@@ -132,7 +144,12 @@ def _baseline(start: Checkpoint, recordings: Recordings) -> StreamingLda:
 
 
 def _check_paths(arguments: argparse.Namespace) -> None:
-    if not arguments.train and not (arguments.resume and arguments.test):
+    if arguments.approve and not arguments.resume:
+        raise ConfigError("--approve is for the experts of a saved detector, so it needs --resume")
+    if arguments.approve and not (arguments.train or arguments.test):
+        if not arguments.save or arguments.report or arguments.predictions:
+            raise ConfigError("with no files to read, --approve needs --save, and writes nothing else")
+    elif not arguments.train and not (arguments.resume and arguments.test):
         raise DataError("name a file to learn, before --test, or score a checkpoint with --resume and --test")
     check_suffix("--report", arguments.report, ".html", ".htm")
     outputs = {"--report": arguments.report, "--predictions": arguments.predictions}
@@ -144,10 +161,14 @@ def _check_paths(arguments: argparse.Namespace) -> None:
 def _check_resumable(arguments: argparse.Namespace, saved: Checkpoint) -> None:
     if arguments.seed is not None:
         raise ConfigError("--seed does not go with --resume: the checkpoint holds the generator's state")
-    config, chosen = saved.config, arguments.config or names_a_preset(arguments)
-    if not chosen:
+    config = confirmed_detector(arguments, saved.config, "the checkpoint")
+    if arguments.approve and not config.detects:
+        raise ConfigError(f"--approve is for a detector, and {arguments.resume} holds a classifier")
+    if not (arguments.config or names_a_preset(arguments)):
         return
-    named = chosen_config(arguments, features=config.features, classes=config.classes, front_end=config.front_end)
+    shape = {name: getattr(config, name) for name in ("features", "classes", "front_end")}
+    shape |= {"granularity": "regime", "false_alarm_rate": config.false_alarm_rate} if config.detects else {}
+    named = chosen_config(arguments, **shape)
     if isinstance(bank := named.front_end, FilterBank) and not bank.sample_rate:  # The first files may have given one.
         named = named.replace(front_end=replace(bank, sample_rate=getattr(config.front_end, "sample_rate", 0)))
     if named != config:
@@ -167,8 +188,6 @@ def _unseen_classes(recordings: Recordings, model: Model) -> list[str]:
 def _figures(
     recordings: Recordings, model: Model, trial: Trial, groups: Sequence[object], scores: list[Score]
 ) -> dict[str, Any]:
-    from prizma.recordings.blocks import CUT_SHORT, GAPS
-
     ours, *baseline = (
         {
             "accuracy": score.accuracy,
@@ -180,7 +199,7 @@ def _figures(
     return {
         **ours,
         "grouped_by": trial.grouping,
-        "skipped_samples": recordings.skipped[GAPS] + recordings.skipped[CUT_SHORT],
+        "skipped_samples": recordings.skipped_rows,
         "test_samples": recordings.test.rows,
         "features": model.config.features,
         "classes": model.classes.tolist(),

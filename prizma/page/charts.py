@@ -59,6 +59,9 @@ def timeline(
     *,
     rows: ArrayLike | None = None,
     unit: str = "octaves",
+    threshold: float | None = None,
+    alarms: ArrayLike | None = None,
+    row_name: str = "row",
 ) -> Figure:
     """Surprise above, and below it each expert's share of the rows.
 
@@ -80,10 +83,15 @@ def timeline(
         above.stairs(highest, edges, baseline=lowest, fill=True, color="#a5d5f2", linewidth=0.6, label="Range")
         above.stairs(np.add.reduceat(heights, starts) / sizes, edges, baseline=None, color=COLOURS[0], label="Mean")
         above.set(ylabel=f"Surprise ({unit})", xlim=(edges[0], edges[-1]))
-        figure.legend(loc="outside lower right", ncols=2)
+        if threshold is not None:
+            above.axhline(threshold, color="black", linestyle="--", linewidth=0.9, label="Threshold")
+        if alarms is not None and (raised := np.maximum.reduceat(np.asarray(alarms), starts)).any():
+            strip, where = np.where(raised, 0.035, 0), above.get_xaxis_transform()
+            above.stairs(strip, edges, fill=True, color=COLOURS[1], transform=where, label="Alarm")
+        figure.legend(loc="outside lower right", ncols=4)
         mesh = below.pcolormesh(edges, np.arange(len(shares) + 1) - 0.5, shares, cmap="Blues", vmin=0, vmax=1)
         mesh.set_rasterized(True)
-        below.set(xlabel="Rows", ylabel="Expert")
+        below.set(xlabel=f"{row_name.capitalize()}s", ylabel="Expert")
         below.yaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
         below.xaxis.set_major_locator(MaxNLocator(8, integer=True))
         below.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))

@@ -83,9 +83,12 @@ def idx_labels_path(path: Path) -> Path:
 
 
 class ArrayReader:
-    def __init__(self, options: Reading, skipped: Counter[str], front_end: FrontEnd | None) -> None:
+    def __init__(
+        self, options: Reading, skipped: Counter[str], front_end: FrontEnd | None, *, needs_labels: bool = True
+    ) -> None:
         self._options, self._skipped, self._front_end = options, skipped, front_end
         self._has_labels = options.label not in NOT_COLUMNS
+        self._needs_labels = needs_labels
 
     def npy(self, file: IO[bytes], chooser: ColumnChooser) -> Iterator[Block]:
         """One array, which is a table with no header. For a front end it may also hold images or recordings."""
@@ -123,17 +126,18 @@ class ArrayReader:
                 return array(name) if positions(name, names) else None
 
             label, domain = self._options.label or "y", self._options.domain
+            find_labels = array if self._needs_labels else optional
             recording = self._options.recording
             if positions("x_train", names):  # as Keras publishes its data sets
                 for part in ("train", "test") if positions("x_test", names) else ("train",):
                     domains = array(f"{domain}_{part}") if domain else None
-                    labels = array(f"{label}_{part}") if self._has_labels else None
+                    labels = find_labels(f"{label}_{part}") if self._has_labels else None
                     recordings = array(f"{recording}_{part}") if recording else None
                     blocks = self._blocks(array(f"x_{part}"), labels, domains, None, recordings)
                     yield from (block._replace(held_out=part == "test") for block in blocks)
             else:
                 rows_alone = for_testing and len(names) == 1
-                labels = array(label) if self._has_labels and not rows_alone else None
+                labels = find_labels(label) if self._has_labels and not rows_alone else None
                 domains = array(domain) if domain and not rows_alone else optional("domain")
                 recordings = optional("recording") if isinstance(self._front_end, FilterBank) else None
                 recordings = array(recording) if recording and not rows_alone else recordings
@@ -144,7 +148,7 @@ class ArrayReader:
     ) -> Iterator[Block]:
         """The labels are in a file of their own, beside the images."""
         images, beside = _idx_array(path.name, file), idx_labels_path(path)
-        if not self._has_labels:
+        if not self._has_labels or not (self._needs_labels or (beside != path and beside.exists())):
             yield from self._blocks(images, None)
             return
         if "images" not in path.name:

@@ -9,7 +9,7 @@ from prizma.checkpoint import Reading
 from prizma.errors import DataError, unknown
 from prizma.recordings.blocks import NO_LABEL, NOT_COLUMNS, check_width, positions
 from prizma.recordings.dialect import is_number, is_word
-from prizma.spec.front_ends import FilterBank, FrontEnd
+from prizma.spec.front_ends import FilterBank, FrontEnd, Gradients
 
 LABEL_NAMES = "label", "labels", "class", "classes", "target", "targets"
 # A column's role. An empty one has neither a name nor values, as a delimiter at the end of each line makes.
@@ -41,11 +41,18 @@ class ColumnChooser:
     """Applies the options to a run's first table, and holds each later one to the same choices."""
 
     def __init__(
-        self, options: Reading, feature_names: tuple[str, ...] | None, features: int | None, front_end: FrontEnd | None
+        self,
+        options: Reading,
+        feature_names: tuple[str, ...] | None,
+        features: int | None,
+        front_end: FrontEnd | None,
+        *,
+        needs_labels: bool = True,
     ) -> None:
         """The names and `features` are a checkpoint's. They may be all that it knows of its files."""
         self.first: Columns | None = None
         self._options, self._front_end, self._earlier = options, front_end, None
+        self._needs_labels = needs_labels
         if options.roles:
             self._earlier = Columns(options.roles, options.names)
         elif features:
@@ -72,6 +79,8 @@ class ColumnChooser:
         if not self.known_names and any(roles[at] == FEATURE for name in LABEL_NAMES for at in positions(name, names)):
             roles = inherited = [_OPEN] * width  # This header says more than the places in a file without one did.
         options = Reading() if self.first and any(inherited) else self._options
+        if not self._needs_labels and (label := self._options.label) and _is_a_name(label):  # which any file may lack
+            options = replace(options, label=label if positions(label, names) else None)
         given = _given_roles(options, names, filled, width)
         for role in {LABEL, DOMAIN, RECORDING} & set(given.values()) | ({LABEL} if options.label else set()):
             roles = [IGNORED if other == role else other for other in roles]
@@ -98,8 +107,11 @@ class ColumnChooser:
             labels_known = self._earlier and self._earlier.having(LABEL) and any(inherited)
             if usual:
                 roles[usual[0]] = LABEL
+            elif free and not labels_known and not self._needs_labels:
+                for at in self._spare_column(free, roles.count(FEATURE), cells):
+                    roles[at], guessed = LABEL, True
             elif free and not labels_known:
-                text = [at for at in free if any(map(is_word, cells[at])) and not any(map(is_number, cells[at]))]
+                text = [at for at in free if _is_text(cells[at])]
                 roles[free[0] if text == free[:1] else free[-1]], guessed = LABEL, True
         columns = Columns(tuple(role or FEATURE for role in roles), names, frozenset(given), guessed, index)
         check_width(len(columns.having(FEATURE)), self._front_end)
@@ -109,6 +121,18 @@ class ColumnChooser:
             if given or not self._options.roles:
                 self._earlier = columns
         return columns
+
+    def _spare_column(self, free: list[int], features: int, cells: list[list[str]]) -> list[int]:
+        """Where labels are optional, the first or last column holds them only if it cannot be a feature."""
+        ends = sorted((free[-1], free[0]), key=lambda at: (not _is_text(cells[at]), len({*cells[at]})))
+        if self._options.label:
+            return []
+        if self._earlier:
+            return ends[: features + len(free) == len(self._earlier.having(FEATURE)) + 1]
+        if isinstance(self._front_end, Gradients):
+            return ends[: features + len(free) == self._front_end.words + 1]
+        words = cells[ends[0]]
+        return ends[: _is_text(words) and 2 * len({*words}) <= len(words)]  # A date is text too, but never repeats.
 
     def _inherited(self, names: tuple[str, ...], filled: list[int], width: int) -> list[str]:
         """The earlier roles: by name if both tables have headers, and otherwise by place."""
@@ -129,6 +153,14 @@ class ColumnChooser:
             if len(rest := [role for role in earlier.roles if role not in absent]) == len(filled):
                 return [rest[filled.index(at)] if at in filled else _OPEN for at in range(width)]
         return roles
+
+
+def _is_text(cells: list[str]) -> bool:
+    return any(map(is_word, cells)) and not any(map(is_number, cells))
+
+
+def _is_a_name(label: str) -> bool:
+    return label.lower() not in (*NOT_COLUMNS, "first", "last") and not label.removeprefix("-").isdecimal()
 
 
 def _given_roles(options: Reading, names: tuple[str, ...], filled: list[int], width: int) -> dict[int, str]:

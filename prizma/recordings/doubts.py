@@ -29,6 +29,10 @@ _LABEL = re.compile(
     r"(.* )?labels?( .*)?|(class|classes|targets?|activity|gesture|pose|posture|action|exercise|species|category"
     r"|variety|digit|letter|diagnosis|outcome)( ?(id|no|num|number|code|name|type|index))?"
 )
+_VERDICT = re.compile(
+    r"y|(is |has |machine )?(fault|faulty|failure|failed|anomaly|anomalous|outlier|novel|defect|attack|broken|normal"
+    r"|healthy|ok|status|state|condition)( ?(id|no|code|name|type|flag))?"
+)
 # These also name measurements, as in `reaction time`, so they count only in a column that keeps rising.
 _MAYBE_CLOCK = re.compile(
     r"t( [mun]?s)?|(.* )?(\w*time|ts|[mun]?s|secs?|seconds|\w*millis\w*|micros\w*|elapsed|epoch|ticks?|clock|day"
@@ -170,6 +174,24 @@ def check_guessed_label(columns: Columns, labels: set[str], rows: NDArray[Any], 
             f"{columns.describe(at)} could be the label, but {doubt}. Say where the labels are with --label COLUMN, "
             "or pass --label file if each file is one class"
         )
+
+
+def check_hidden_label(columns: Columns, rows: NDArray[Any]) -> None:
+    """Of a table that seems to have no labels. One among the features would give every fault away."""
+    levels, whole = _levels(rows), (rows % 1 == 0).all(axis=0)
+    usual = np.median(levels) if whole.all() else np.inf
+    for place, at in enumerate(columns.having(FEATURE)):
+        if at in columns.chosen or not whole[place] or levels[place] > _FEW_CLASSES:
+            continue
+        stands_out = place in (0, len(levels) - 1) or np.count_nonzero(whole) == 1
+        values = {str(int(value)) for value in np.unique(rows[:, place])}
+        few = len(levels) > 1 and (len(values) <= 2 or len(values) < 0.8 * usual) and _are_codes(values, usual)
+        if (stands_out and few) or _VERDICT.fullmatch(_words(columns.name(at))):
+            column = _argument(columns, at)
+            raise DataError(
+                f"{columns.describe(at)} looks like a label. Pass --label {column} if it is, "
+                f"or --feature {column} to learn from it"
+            )
 
 
 def _are_codes(names: set[str], usual_levels: float) -> bool:

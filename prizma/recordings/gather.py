@@ -23,10 +23,20 @@ from prizma.checkpoint import Checkpoint, Reading
 from prizma.errors import DataError
 from prizma.host.scaling import CALIBRATION_ROWS, spread_over
 from prizma.recordings.arrays import ArrayReader
-from prizma.recordings.blocks import NO_LABEL, NOT_COLUMNS, WORDS_IN_A_BLOCK, Block, Column, check_width, positions
-from prizma.recordings.columns import ColumnChooser, Columns
+from prizma.recordings.blocks import (
+    CUT_SHORT,
+    GAPS,
+    NO_LABEL,
+    NOT_COLUMNS,
+    WORDS_IN_A_BLOCK,
+    Block,
+    Column,
+    check_width,
+    positions,
+)
+from prizma.recordings.columns import LABEL, ColumnChooser, Columns
 from prizma.recordings.delimited import lines_of, read_table
-from prizma.recordings.doubts import check_features, check_guessed_label, check_pixel_order
+from prizma.recordings.doubts import check_features, check_guessed_label, check_hidden_label, check_pixel_order
 from prizma.recordings.formats import decompressed, format_of
 from prizma.recordings.libsvm import Indices, read_libsvm
 from prizma.recordings.names import NONE, Names, is_fraction, is_whole, tidy
@@ -34,7 +44,7 @@ from prizma.recordings.paths import class_of, naming_note, with_naming
 from prizma.recordings.samples import Cutter
 from prizma.recordings.spool import Coded, Spool, picked
 from prizma.spec.config import Config
-from prizma.spec.frames import input_columns
+from prizma.spec.frames import DETECTOR_CLASSES, input_columns
 from prizma.spec.front_ends import FilterBank, FrontEnd, Gradients
 
 MAX_DOMAINS = 1024
@@ -58,8 +68,9 @@ class Recordings:
         config: Config | None,
         saved: Checkpoint | None,
         front_end: FrontEnd | None,
+        detects: bool,
     ) -> None:
-        self._files, self._saved, self.front_end = files, saved, front_end
+        self._files, self._saved, self.front_end, self.detects = files, saved, front_end, detects
         self.paths: tuple[Sequence[Path], Sequence[Path]] = (), ()  # of the training files, and the test files
         self._options = options = options.over(saved.reading) if saved and saved.reading else options
         self.train, self.test = Spool(self._scratch()), Spool(self._scratch())
@@ -70,14 +81,16 @@ class Recordings:
         config = saved.config if saved else config
         self._width = input_columns(config) if config else front_end.words if isinstance(front_end, Gradients) else None
         self._width_source = "the checkpoint" if saved else "the config"
-        self._chooser = ColumnChooser(options, self.feature_names, self._width if saved else None, front_end)
+        self._chooser = ColumnChooser(
+            options, self.feature_names, self._width if saved else None, front_end, needs_labels=not detects
+        )
         has_rate = config is not None and isinstance(config.front_end, FilterBank) and config.front_end.sample_rate
         rate_source = self._width_source if has_rate else "--sample-rate"
         self._cutter = Cutter(front_end, rate_source, self.skipped) if isinstance(front_end, FilterBank) else None
         self.recording_names = self._cutter.names if self._cutter else []
         self._indices, self._dense, self._taught = Indices(options.first_index), False, 0
         self._pipes: dict[Path, IO[bytes]] = {}
-        for name in saved.classes.tolist() if saved else ():
+        for name in saved.classes.tolist() if saved and not detects else ():
             self.labels.add_known(tidy(str(name)))
 
     @classmethod
@@ -90,11 +103,18 @@ class Recordings:
         config: Config | None = None,
         saved: Checkpoint | None = None,
         front_end: FrontEnd | None = None,
+        *,
+        detects: bool = False,
     ) -> Iterator[Recordings]:
-        """`config` is one that the files must match. Files for a `saved` learner are read as its first ones were."""
+        """`config` is one that the files must match. Files for a `saved` learner are read as its first ones were.
+
+        For one that `detects`, any file may lack labels.
+        """
         with ExitStack() as files:
-            self = cls(files, options, config, saved, front_end)
-            if self._cutter:
+            self = cls(files, options, config, saved, front_end, detects)
+            if detects and self._options.label:
+                self._options = with_naming(self._options, [*train, *test], ())
+            elif self._cutter and not detects:
                 self._options = with_naming(self._options, train, self.labels.seen)
             marked = [path for at, path in enumerate(train) if self._add(path, at, self.train)]
             self._taught = len(self.labels.seen)
@@ -105,6 +125,8 @@ class Recordings:
                 self._add(path, at, self.test)
             if not train:
                 self._check_columns(test[0], self.test)
+            if detects and options.label not in (None, NO_LABEL) and not self.label_source:
+                raise DataError(f"no file has labels in {options.label!r}, which --label names")
             self.labels.check(self.label_source, gaps_are_names=self._options.na_label == "class")
             self._indices.settle(self._width, fixed_elsewhere=bool(saved) or self._dense)
             yield self
@@ -133,7 +155,8 @@ class Recordings:
             yield stack.enter_context(decompressed(self._pipes.get(path) or file))
 
     def _blocks(self, path: Path, spool: Spool) -> Iterator[Block]:
-        options, arrays = self._options, ArrayReader(self._options, self.skipped, self.front_end)
+        options = self._options
+        arrays = ArrayReader(options, self.skipped, self.front_end, needs_labels=not self.detects)
         with self._opened(path) as file:
             kind = format_of(file)
             for option in _NOT_FOR.get(kind, ()):
@@ -213,9 +236,10 @@ class Recordings:
             name = "" if label == NO_LABEL else class_of(path, self._options)
             labels = Column([name], np.zeros(block.features.shape[0], np.intp))
             return block._replace(labels=labels, label_source=f"the {label}s' names" if name else "")
-        if block.labels is None and spool is self.train:
+        if block.labels is None and spool is self.train and not self.detects:
             raise DataError(
-                "it has no labels: give it after --test to predict them, or say where they are with --label"
+                "it has no labels: give it after --test to predict them, say where they are with --label, "
+                "or learn it as normal with --unlabelled"
             )
         return block
 
@@ -229,6 +253,7 @@ class Recordings:
             labels = self.labels.codes(block.labels) if block.labels else none
         except DataError as error:
             advice = "--label chooses another place, and --label file takes each file as one class"
+            advice += ". With no labels at all, pass --unlabelled" * (not self.detects)
             raise DataError(f"{error}. Are the labels in {block.label_source}? {advice}") from None
         return labels, self.domains.codes(block.domains) if block.domains else none
 
@@ -244,15 +269,20 @@ class Recordings:
     def _raise_doubts(self, columns: Columns, spool: Spool) -> None:
         self._indices.settle(self._width, fixed_elsewhere=True)
         most, saved = 2 * WORDS_IN_A_BLOCK // self.features, self._saved
+
+        def sample() -> NDArray[Any]:
+            return np.concatenate([*self._sample(self.blocks(spool), spread_over(spool.rows, most))])
+
         if columns.label_guessed:
-            sample = np.concatenate([*self._sample(self.blocks(spool), spread_over(spool.rows, most))])
-            known = set(self.labels.seen[: len(saved.classes)]) if saved else None
-            check_guessed_label(columns, set(self.labels.rows), sample, known)
+            known = set(self.labels.seen[: len(saved.classes)]) if saved and not self.detects else None
+            check_guessed_label(columns, set(self.labels.rows), sample(), known)
         if not saved:  # whose features are settled
             first = np.concatenate([*self._sample(self.blocks(spool), np.arange(most))])
             check_features(columns, first, are_samples=bool(self._cutter))
             if isinstance(self.front_end, Gradients):
                 check_pixel_order(columns)
+            elif self.detects and not columns.having(LABEL) and self._options.label != NO_LABEL:
+                check_hidden_label(columns, sample())
 
     @staticmethod
     def _sample(blocks: Iterator[Coded], numbers: NDArray[np.int64]) -> Iterator[Any]:
@@ -264,6 +294,15 @@ class Recordings:
         if not self.front_end:
             check_width(width)
         return width
+
+    @property
+    def training_labels(self) -> list[str]:
+        """After those of a classifier's checkpoint."""
+        return self.labels.seen[: self._taught]
+
+    @property
+    def skipped_rows(self) -> int:
+        return self.skipped[GAPS] + self.skipped[CUT_SHORT]
 
     @property
     def names_takes(self) -> bool:
@@ -280,7 +319,7 @@ class Recordings:
         notes = [f"Skipped {reason}: {count:,}" for reason, count in self.skipped.items() if count]
         if (first := self._chooser.first) and first.index is not None:
             notes.append(f"Left out {first.describe(first.index)} as a data frame's index (--feature 1 keeps it)")
-        if self.names_takes and self.paths[0]:
+        if self.names_takes and self.paths[0] and not self.detects:
             notes.append(naming_note(self._options, self.paths[0]))
         return notes
 
@@ -301,10 +340,13 @@ class Recordings:
 
     def classes(self) -> tuple[NDArray[Any], NDArray[np.intp]]:
         """The classes to learn, in the core's order, and each one's code. A checkpoint's keep their numbers."""
-        names = self.labels.seen[: self._taught]
+        if self.detects:
+            return DETECTOR_CLASSES, np.arange(len(DETECTOR_CLASSES))
+        names = self.training_labels
         if not self._saved:
             if not names:
-                raise DataError("no training row has a label" + f" in {self.label_source}" * bool(self.label_source))
+                where = f" in {self.label_source}" * bool(self.label_source)
+                raise DataError(f"no training row has a label{where}: --unlabelled learns such rows as normal")
             classes = np.array([int(name) for name in names] if all(map(is_whole, names)) else names)
             return np.sort(classes), classes.argsort()
         known = self._saved.classes

@@ -10,7 +10,7 @@ def row_name(config: Config) -> str:
     return "window" if isinstance(config.front_end, FilterBank) else "image" if config.front_end else "row"
 
 
-def _counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
@@ -22,7 +22,7 @@ def front_end_facts(config: Config) -> list[tuple[str, str]]:
             cut = f" in {segments} segments" * (segments > 1)
             length = f" ({1000 * window / rate:.4g} ms at {rate:g} Hz)" if rate else ""
             return [
-                ("Front end", f"a filter bank of {_counted(bands, 'band')} on {_counted(channels, 'channel')}"),
+                ("Front end", f"a filter bank of {counted(bands, 'band')} on {counted(channels, 'channel')}"),
                 ("Windows", f"{window:,} samples{length}{cut}, with a hop of {hop:,}"),
             ]
     return []

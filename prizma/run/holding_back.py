@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from prizma.fixed_point.formats import ceil_div
 from prizma.recordings.gather import Recordings
 from prizma.recordings.names import NONE
 from prizma.recordings.spool import Coded
 from prizma.spec.front_ends import FilterBank
 
 _ONE_IN = 5
+_STRETCH = 100  # rows or windows that a detector holds back at a time, at most
 _MOST_HELD = 0.6  # of a class's samples, so that two takes of about one length can stay whole
 
 
@@ -84,6 +86,31 @@ def _divided(pieces: Iterable[Coded], held: list[Take], *, inside: bool) -> Iter
 
 def held_back(recordings: Recordings, bank: FilterBank) -> Recordings:
     """With about a fifth of the training samples moved to the test. No window has samples on both sides."""
-    held = _to_hold(takes_in(recordings.train, bank.window), bank)
+    return _without(recordings, _to_hold(takes_in(recordings.train, bank.window), bank), bank)
+
+
+def _without(recordings: Recordings, held: list[Take], bank: FilterBank) -> Recordings:
     train, test = (_divided(recordings.train, held, inside=inside) for inside in (False, True))
     return recordings.with_rows(train, test, bank.channels)
+
+
+def _rows(recordings: Recordings, *, inside: bool) -> Iterator[Coded]:
+    rows, done = recordings.train.rows, 0
+    stretches = _ONE_IN * ceil_div(rows, _ONE_IN * _STRETCH)
+    for block in recordings.train:
+        numbers = np.arange(done, done := done + len(block.labels))
+        chosen = (numbers * stretches // rows % _ONE_IN == _ONE_IN - 1) == inside
+        yield from [block.pick(chosen)] * bool(chosen.any())
+
+
+def stretches_held_back(recordings: Recordings, bank: FilterBank | None) -> Recordings:
+    """For a detector: every fifth stretch. A whole take might be all that there is of some normal regime."""
+    if not bank:
+        train, test = (_rows(recordings, inside=inside) for inside in (False, True))
+        return recordings.with_rows(train, test, recordings.features)
+    takes, held = takes_in(recordings.train, bank.window), []
+    for take in takes:
+        cycles = ceil_div(take.samples, _ONE_IN * (_STRETCH * bank.hop + bank.window))
+        edges = (take.start + take.samples * at // cycles for at in range(cycles + 1))
+        held += [each for start, end in pairwise(edges) for each in _held([take._replace(start=start, end=end)], bank)]
+    return _without(recordings, held or _to_hold(takes, bank), bank)

@@ -13,6 +13,8 @@ from prizma.recordings.spool import Coded
 from prizma.spec.frames import MARGIN, Results
 from prizma.spec.rule import OCTAVE
 
+_VERDICTS = np.array(['"normal"', '"novel"', '"unknown"'], object)  # The last is novel too, but has an expert.
+
 
 def _cell(name: str) -> str:
     if is_whole(name):
@@ -29,21 +31,23 @@ class PredictionWriter:
         self._classes = np.array([_cell(tidy(str(name))) for name in model.classes.tolist()], object)
         self._recordings = [f",{_cell(str(path))},{_cell(name)}," for path, name in recordings.recording_names]
         places = b",file,recording,sample" if self._recordings else b""
-        file.write(b"row,label,prediction,expert,surprise,novel,margin%b\n" % places)
+        last = b"alarm" if model.config.detects else b"margin"
+        file.write(b"row,label,prediction,expert,surprise,novel,%b%b\n" % (last, places))
 
     def write(self, block: Coded, results: Results) -> None:
+        detects = self._model.config.detects
         columns = (
             self._labels[block.labels],
-            self._classes[self._model.named(results)],
+            _VERDICTS[results["novel"] + results["label"]] if detects else self._classes[self._model.named(results)],
             results["expert"],
             results["surprise"] / OCTAVE,
             results["novel"],
-            results["margin"] / 2**MARGIN.fraction,
+            results["alarm"] if detects else results["margin"] / 2**MARGIN.fraction,
         )
         rows = zip(
             range(self._rows + 1, self._rows + len(results) + 1), *(part.tolist() for part in columns), strict=True
         )
-        lines = [*map("%d,%s,%s,%d,%.3f,%d,%.3f".__mod__, rows)]
+        lines = [*map(("%d,%s,%s,%d,%.3f,%d," + ("%d" if detects else "%.3f")).__mod__, rows)]
         for at, (recording, start) in enumerate([] if block.places is None else block.places.tolist()):
             lines[at] += f"{self._recordings[recording]}{start + 1}"
         self._file.write("\n".join([*lines, ""]).encode(errors="replace"))  # A file's name need not be UTF-8.

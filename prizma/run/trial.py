@@ -134,7 +134,7 @@ class Trial:
             self._take_up(block.places[0, 0])
         self._done, self._interrupted = self._done + len(block.labels), False
         tags, baseline = self._tags(block.labels), self._baseline
-        results = _of_rows(
+        results = of_rows(
             block, self._model.learn(block.inputs, self._tags(block.input_labels) if block.frames else tags)
         )
         _tell(self.on_learned, block, results)
@@ -150,7 +150,7 @@ class Trial:
         self._tally[:], self._interrupted, is_final = 0, True, due is _EVERY_GROUP
         for block in self._recordings.blocks(self._recordings.test) if is_final else self._test_rows(due):
             if len(block.labels):
-                results = _of_rows(block, self._model.answer(block.inputs))
+                results = of_rows(block, self._model.answer(block.inputs))
                 answers = [self._baseline.predict(block.features)] if self._baseline else []
                 self._count(block, [self._model.named(results), *answers])
                 _tell(self.on_scored if is_final else [], block, results)
@@ -181,7 +181,7 @@ def _in_recordings(block: Coded, recordings: list[int]) -> NDArray[np.bool_]:
     return np.isin(block.places[:, 0], recordings)
 
 
-def _of_rows(block: Coded, results: Results) -> Results:
+def of_rows(block: Coded, results: Results) -> Results:
     """From those of a model, which has one for each frame."""
     return results[results["label"] != NO_WINDOW] if block.frames else results
 

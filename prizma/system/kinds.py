@@ -20,7 +20,10 @@ def _starting(pattern: bytes, name: str) -> Kind:
 
 
 CHECKPOINT = _starting(rb"prizma checkpoint \d+\n", "a Prizma checkpoint")
-PREDICTIONS = _starting(rb"row,label,prediction,expert,surprise,novel(,margin)?\r?\n", "a file of Prizma's predictions")
+PREDICTIONS = _starting(
+    rb"row,label,prediction,expert,surprise,novel(,margin|,alarm)?(,file,recording,sample)?\r?\n",
+    "a file of Prizma's predictions",
+)
 PAGE = _starting(rb"<!DOCTYPE html>.*?</title>\s<style>\s:root { --ink: #1f2937; --faint:", "a page that Prizma wrote")
 TUNED_CONFIG = _starting(rb"# The \w+ design that `prizma tune` found", "a config that `prizma tune` wrote")
 TRIALS = _starting(rb"prizma trials 1\n", "a record of trials")
