@@ -43,7 +43,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("train", nargs="+", type=Path, metavar="DATA", help="files as for `prizma run`, learned in order")
     add_part_options(parser, "leave room for its serial link")
     add("--goal", choices=("smallest", "fastest"), default="smallest", type=str.lower, help="(default: %(default)s)")
-    add("--max-loss", type=within(float, 0, 100), default=1.0, metavar="POINTS", help="of accuracy (default: 1)")
+    add(
+        "--max-loss",
+        type=within(float, 0, 100),
+        default=1.0,
+        metavar="POINTS",
+        help="of accuracy or AUROC (default: 1)",
+    )
     add("--keep", nargs="+", action="extend", default=[], metavar="FIELD", help="leave these config fields as they are")
     add("--out", type=Path, default=Path("tuned.toml"), metavar="FILE.toml", help="(default: %(default)s)")
     add("--report", type=Path, metavar="FILE.html", help="the page of plots (default: beside --out)")
@@ -56,9 +62,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> Report:
+    from prizma.run.normal import normal_labels
     from prizma.tune.findings import Findings, why_none
     from prizma.tune.front_ends import Catalogue
     from prizma.tune.journal import Journal
+    from prizma.tune.novelty import normal_or_fault
     from prizma.tune.page import tuning_page
     from prizma.tune.search import Search
     from prizma.tune.signals import survey
@@ -74,7 +82,9 @@ def run(arguments: argparse.Namespace) -> Report:
         recordings = stack.enter_context(read_recordings(arguments))
         start = sized_config(arguments, recordings)
         show(COMPILING)
-        catalogue = Catalogue(recordings, start, arguments.rows)
+        normal = normal_labels(recordings, arguments.normal) if start.detects else ()
+        searched = normal_or_fault(recordings, normal) if start.detects else recordings
+        catalogue = Catalogue(searched, start, arguments.rows, arguments.seed)
         rows, aim = catalogue.start, replace(aim, longest_window=recordings.longest_window)
         with (
             Journal.open(paths["trials"]) as journal,
@@ -85,8 +95,8 @@ def run(arguments: argparse.Namespace) -> Report:
             raise ConfigError(why_none(aim, outcome))
         tuned = outcome.pick.design.config
         show("Measuring the tuned design")
-        tested = _tested(arguments, recordings, start, tuned)
-        signals = survey(tuned, catalogue.rows(tuned), arguments.seed)
+        tested = _tested(arguments, recordings, normal, start, tuned)
+        signals = survey(tuned, catalogue.rows(tuned).learnable, arguments.seed)
         findings = Findings(aim, rows, outcome, outcome.pick, signals, tested)
         banner = f"# The {aim.goal} design that `prizma tune` found for {aim.target.name}.\n"
         toml.write((banner + tuned.to_toml()).encode())
@@ -116,19 +126,32 @@ def _outputs(arguments: argparse.Namespace) -> dict[str, Path]:
     return {"config": out, "html": page, "trials": trials}
 
 
-def _tested(arguments: argparse.Namespace, recordings: Recordings, *configs: Config) -> tuple[float, ...] | None:
-    """What `prizma run` scores with each config, if any test row has a label."""
+def _tested(
+    arguments: argparse.Namespace, recordings: Recordings, normal: tuple[str, ...], *configs: Config
+) -> tuple[float, ...] | None:
+    """What `prizma run` scores with each config, if the test rows have the labels for that."""
     from prizma.learner.model import Model
+    from prizma.run.alarms import scores
     from prizma.run.extraction import behind_front_end
+    from prizma.run.normal import fault_codes, without_faults
     from prizma.run.trial import Trial
+    from prizma.run.watch import monitor, teach
 
-    accuracies = []
-    for config in configs if recordings.test.rows else ():
+    if not recordings.test.rows:
+        return None
+    recordings, found = without_faults(recordings, normal) if recordings.detects else recordings, []
+    for config in configs:
         model = Model(fresh_start(arguments, recordings, config), "golden")
         rows = behind_front_end(recordings, config, model.scaling) if config.front_end else recordings
-        if (accuracy := Trial(rows, model, None, by_file=False).run()[0].accuracy) is not None:
-            accuracies.append(accuracy)
-    return tuple(accuracies) if len(accuracies) == len(configs) else None
+        if config.detects:
+            teach(model, rows)
+            score = scores(monitor(model, rows), fault_codes(rows, normal)).auroc
+        else:
+            score = Trial(rows, model, None, by_file=False).run()[0].accuracy
+        if score is None:
+            return None
+        found.append(score)
+    return tuple(found)
 
 
 def _report(findings: Findings, paths: dict[str, Path], trials_run: int) -> Report:

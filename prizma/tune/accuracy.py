@@ -1,4 +1,4 @@
-"""How much accuracy a design loses against the starting one, on rows that it has not learned."""
+"""How much accuracy, or for a detector AUROC, a design loses against the start, on rows that it has not learned."""
 
 from __future__ import annotations
 
@@ -14,8 +14,10 @@ from prizma.host.scaling import Floats
 from prizma.learner.model import Model
 from prizma.spec.config import Config
 from prizma.spec.frames import RawRows, Results, Saturations, Tags, labelled
+from prizma.spec.rule import NORMAL
 from prizma.spec.state import Words
 from prizma.tune.folds import SEALED, Rows
+from prizma.tune.novelty import auroc_marks
 
 MOST_REPEATS = 3
 _WORDS_IN_A_TRIAL = 1 << 20
@@ -71,10 +73,13 @@ def _marks(rows: Rows, config: Config, seed: int, folds: list[int]) -> Floats:
         if not (rows.folds == fold).any():  # as when the windows are too long for its stretches
             continue
         model, held = fresh_model(config, rows, seed + turn), rows.folds == fold
-        learned = ~held & (rows.folds != SEALED)
+        learned = ~held & (rows.folds != SEALED) & ((rows.labels == NORMAL) | (not rows.detects))
         if learned.any():
             model.learn(rows.features[learned], labelled(rows.labels[learned]))
-        right[held] += model.named(model.answer(rows.features[held])) == rows.labels[held]
+        results, labels = model.answer(rows.features[held]), rows.labels[held]
+        right[held] += (
+            auroc_marks(results["surprise"], labels != NORMAL) if rows.detects else model.named(results) == labels
+        )
         asked[held] += 1
     if not rows.stand:
         return np.asarray(right[asked > 0] / asked[asked > 0])

@@ -32,7 +32,7 @@ def accuracy_against_cost(findings: Findings) -> Figure:
         for axes, (name, costs) in zip((left, right), panels.items(), strict=True):
             _scatter(axes, findings, np.array(costs))
             axes.set(xlabel=name)
-        left.set(ylabel="Accuracy in the search")
+        left.set(ylabel=f"{findings.measure} in the search")
         figure.legend(*left.get_legend_handles_labels(), loc="outside lower center", ncols=6)
     return figure
 

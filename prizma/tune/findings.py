@@ -30,7 +30,16 @@ class Findings:
     outcome: Outcome
     pick: Confirmation
     survey: Survey
-    tested: tuple[float, ...] | None  # accuracy on the test rows, for the start and the pick
+    tested: tuple[float, ...] | None  # the score on the test rows, for the start and the pick
+
+    @property
+    def measure(self) -> str:
+        return "AUROC" if self.rows.detects else "Accuracy"
+
+    @property
+    def _faults(self) -> int:
+        """Of a detector's rows, those of real faults."""
+        return int((self.rows.labels > 0).sum()) - self.rows.copies
 
     @property
     def sealed_rows(self) -> int:
@@ -59,9 +68,9 @@ class Findings:
         target, size, sealed = self.aim.target, confirmation.design.size, self.sealed_rows
         searched = len(self.rows.folds) - sealed
         return {
-            f"Accuracy in the search ({searched:,} rows)": f"{confirmation.design.score.accuracy:.3f}",
-            f"Accuracy on sealed rows ({sealed:,})": f"{confirmation.score.accuracy:.3f}",
-            **({"Accuracy on test rows": f"{self.tested[place]:.3f}"} if self.tested else {}),
+            f"{self.measure} in the search ({searched:,} rows)": f"{confirmation.design.score.accuracy:.3f}",
+            f"{self.measure} on sealed rows ({sealed:,})": f"{confirmation.score.accuracy:.3f}",
+            **({f"{self.measure} on test rows": f"{self.tested[place]:.3f}"} if self.tested else {}),
             "Weight memory, in bits": f"{size.weight_memory:,}",
             f"LUTs, of {target.luts:,}": f"{size.luts:,}",
             **({f"Multipliers, of {target.dsps}": f"{size.dsps}"} if target.dsps else {}),
@@ -99,8 +108,20 @@ class Findings:
         rows, allowed, refuted = self.rows, self.aim.max_loss, len(self.outcome.refuted)
         test_loss, cycles = self._test_loss, self.pick.design.size.cycles
         start, tuned = self.outcome.start.design.config, self.pick.design.config
+        kind, used = "regime" if start.detects else "class", len(rows.labels) - rows.copies
         window, tuned_window = (getattr(config.front_end, "window", 0) for config in (start, tuned))
         cautions = [
+            (
+                rows.detects,
+                "The search's AUROC is against copies of the held-back rows in which a quarter of the features are "
+                "moved or swapped"
+                + (
+                    f", and {self._faults:,} rows of real faults"
+                    if self._faults
+                    else ", since the files have no faults"
+                )
+                + ". It ranks designs, and does not say how well real faults will be found.",
+            ),
             (test_loss > allowed, f"On the test rows it loses {points(test_loss)} points, which is more than allowed."),
             (
                 max(self.pick.score.error, self.pick.score.cautious_loss, 1 / self.sealed_rows) > allowed,
@@ -108,11 +129,21 @@ class Findings:
             ),
             (refuted, f"The sealed rows ruled out {refuted} other design{'s' * (refuted > 1)}."),
             (
-                tuned.experts < start.experts,
+                tuned.experts < start.experts and start.detects,
+                f"It has room for {tuned.experts // 2} normal regimes and as many unknown ones, in place of "
+                f"{start.experts // 2}. To keep that room, use --keep experts.",
+            ),
+            (
+                tuned.experts < start.experts and not start.detects,
                 "Fewer experts leave less room for domains that these files lack. To keep them, use --keep experts.",
             ),
             (
-                tuned.centres < start.centres,
+                tuned.centres < start.centres and start.detects,
+                f"With {tuned.centres or 'no'} centres in place of {start.centres}, a regime is drawn more coarsely. "
+                "To keep them, use --keep centres.",
+            ),
+            (
+                tuned.centres < start.centres and not start.detects,
                 f"With {tuned.centres or 'no'} centres in place of {start.centres}, a class has less room for "
                 "conditions that these files lack, and recovers less well from wrong labels. "
                 "To keep them, use --keep centres.",
@@ -131,8 +162,8 @@ class Findings:
             ),
             (
                 start.encoder == "fixed" and tuned.encoder == "learned",
-                "A learned encoder has replaced the lattice. It follows only a class's strongest directions, so it "
-                "may miss what tells a later class apart. To keep the lattice, use --keep encoder.",
+                f"A learned encoder has replaced the lattice. It follows only a {kind}'s strongest directions, so it "
+                f"may miss what tells a later {kind} apart. To keep the lattice, use --keep encoder.",
             ),
             (
                 start.has_wide_range and not tuned.has_wide_range,
@@ -146,8 +177,9 @@ class Findings:
                 "sooner, and --goal fastest finds them.",
             ),
             (
-                rows.offered > len(rows.labels),
-                f"The search used {len(rows.labels):,} of the {rows.offered:,} labelled rows. --rows keeps more.",
+                rows.offered > used,
+                f"The search used {used:,} of the {rows.offered:,} {'labelled ' * (not start.detects)}rows. "
+                "--rows keeps more.",
             ),
         ]
         return [text for applies, text in cautions if applies]
@@ -158,8 +190,9 @@ class Findings:
         return {
             "target": self.aim.target.name,
             "goal": self.aim.goal,
-            "start": _design_figures(start, start_test),
-            "tuned": _design_figures(tuned, tuned_test),
+            "start": _design_figures(start, start_test, self.measure.lower()),
+            "tuned": _design_figures(tuned, tuned_test, self.measure.lower()),
+            **({"fault_samples": self._faults} if self.rows.detects else {}),
             "loss_points": 100 * tuned.score.loss,
             "loss_error_points": 100 * tuned.score.error,
             "changes": {name: value for name, _, value in self.changes()},
@@ -176,12 +209,12 @@ class Findings:
         }
 
 
-def _design_figures(confirmation: Confirmation, test_accuracy: float | None) -> dict[str, Any]:
+def _design_figures(confirmation: Confirmation, tested: float | None, measure: str) -> dict[str, Any]:
     _, size, score = confirmation.design
     return {
-        "search_accuracy": score.accuracy,
-        "sealed_accuracy": confirmation.score.accuracy,
-        "test_accuracy": test_accuracy,
+        f"search_{measure}": score.accuracy,
+        f"sealed_{measure}": confirmation.score.accuracy,
+        f"test_{measure}": tested,
         "weight_memory_bits": size.weight_memory,
         "luts": size.luts,
         "dsps": size.dsps,

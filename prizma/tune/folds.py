@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from prizma.recordings.names import NONE
 from prizma.recordings.spool import Coded, picked
 from prizma.spec.config import Config
 from prizma.spec.frames import Labels
+from prizma.spec.rule import NORMAL
 
 FOLDS = 5
 SEALED = FOLDS - 1  # the fold that the search neither learns nor scores
@@ -47,6 +48,16 @@ class Rows:
     scalings: dict[str, Scaling]  # for each value of `Config.scaling` that the search may try
     offered: int  # labelled rows in the files
     stand: Stand | None = None
+    detects: bool = False  # whether the labels are a detector's: 0 for normal, and 1 for a fault
+    copies: int = 0  # of those faults, how many are only disturbed copies of the normal rows
+
+    @property
+    def learnable(self) -> Rows:
+        """Without a detector's faults."""
+        if not self.detects:
+            return self
+        normal = self.labels == NORMAL
+        return replace(self, features=self.features[normal], labels=self.labels[normal], folds=self.folds[normal])
 
     @classmethod
     def of(cls, recordings: Recordings, start: Config, most: int) -> Rows:
@@ -57,7 +68,8 @@ class Rows:
 
         offered = sum(len(block.labels) for block in labelled())
         if offered < LEAST_ROWS:
-            raise DataError(f"there are {offered} labelled rows, and holding some back takes at least {LEAST_ROWS}")
+            kind = "training" if start.detects else "labelled"
+            raise DataError(f"there are {offered} {kind} rows, and holding some back takes at least {LEAST_ROWS}")
         numbers = spread_over(offered, most)
         blocks = list(picked(labelled(), numbers))
         features = np.concatenate([block.features for block in blocks])
@@ -68,10 +80,15 @@ class Rows:
         labels, folds = codes.argsort()[groups[:, -1]].astype(np.int16), cut_into_folds(groups)
         if len(np.unique(folds)) < FOLDS:
             raise DataError("nearly every row has a class or a domain of its own, so none can be held back")
-        if len(np.unique(labels)) < 2:
-            raise DataError("every labelled row is of one class, so accuracy cannot tell designs apart")
+        if len(np.unique(labels)) < 2 and not start.detects:
+            raise DataError(
+                "every labelled row is of one class, so accuracy cannot tell designs apart: see --unlabelled"
+            )
+        if start.detects and not (labels == NORMAL).any():
+            raise DataError("no training row is normal: see --normal")
+        typical = features[(folds != SEALED) & ((labels == NORMAL) | (not start.detects))]
         scalings = {
-            name: Scaling.calibrate(start.replace(scaling=name), features[folds != SEALED])
+            name: Scaling.calibrate(start.replace(scaling=name), typical)
             for name in {start.scaling, "linear"}
             if not start.front_end  # whose scaling is for its input
         }

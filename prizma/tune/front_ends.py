@@ -19,6 +19,7 @@ from prizma.run.holding_back import Take, takes_in
 from prizma.spec.config import Config
 from prizma.spec.front_ends import FilterBank, FrontEnd
 from prizma.tune.folds import FOLDS, LEAST_ROWS, Rows, Stand, usual_rows
+from prizma.tune.novelty import with_disturbed_copies
 
 _SHORTEST_STRETCH = 2  # windows, end to end, when a take is cut
 _SAMPLE_BITS = 40  # below a recording's number, so that one integer gives a place
@@ -48,7 +49,7 @@ def _evenly(counts: NDArray[np.int64], shares: NDArray[np.int64]) -> tuple[NDArr
 
 
 class Catalogue:
-    def __init__(self, recordings: Recordings, start: Config, most: int | None) -> None:
+    def __init__(self, recordings: Recordings, start: Config, most: int | None, seed: int = 0) -> None:
         self._recordings, self._start, self._most = recordings, start, most or usual_rows(start)
         self._rows: dict[FrontEnd | None, Rows] = {}
         if start.front_end:
@@ -59,6 +60,8 @@ class Catalogue:
             places = [(each.recording << _SAMPLE_BITS) + np.array([each.start, each.end]) for each in self._stretches]
             self._starts, self._ends = np.reshape(places, (-1, 2)).T
             self._tested: NDArray[np.int64] | None = None  # how many of the start's rows each stretch has
+        if start.detects:  # whose front end the search leaves alone
+            self._rows[start.front_end] = with_disturbed_copies(self._made(start), seed)
         self.start = self.rows(start)
 
     def rows(self, config: Config) -> Rows:
@@ -113,5 +116,5 @@ class Catalogue:
                 f"takes at least {LEAST_ROWS} windows, and {FOLDS} stretches of one class: "
                 "record more, or shorten --window"
             )
-        if len({self._stretches[at].label for at in used}) < 2:
+        if len({self._stretches[at].label for at in used}) < 2 and not self._start.detects:
             raise DataError("every labelled window is of one class, so accuracy cannot tell designs apart")

@@ -18,6 +18,7 @@ Move = Callable[[Config], Changes]
 
 _SHORT_MEMORY_SHIFT = 8  # a shorter memory might pass on a recording, and be too noisy in the field
 _FEW_CENTRES = 4  # with fewer, one of them cannot be recycled without losing much of its class
+_FEW_REGIMES = 4  # in each of a detector's groups. No trial needs the room for unknown ones
 _FEW_LATENTS = 12  # at most, for a learned encoder that takes a lattice's place
 _FEATURES_PER_LATENT = 6  # at 4, such an encoder and its decoder would hold as many weights as the lattice
 _NARROW_RANGE_BITS = 5  # above the point, which reaches 16 standard deviations
@@ -39,7 +40,8 @@ def _coarser_inputs(config: Config) -> Changes:
 
 def _fewer_experts(config: Config) -> Changes:
     rule = derive(config)
-    return {"experts": rule.groups * _fewer(rule.group_size)}
+    least = min(rule.group_size, _FEW_REGIMES) if config.detects else 0
+    return {"experts": rule.groups * max(least, _fewer(rule.group_size))}
 
 
 def _fewer_centres(config: Config) -> Changes:

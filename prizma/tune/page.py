@@ -17,7 +17,7 @@ def tuning_page(findings: Findings, command: str) -> Page:
         _search(findings),
         *[_front_ends(findings)] * bool(findings.outcome.neighbours),
         _signals(findings),
-        _classes(findings),
+        *([] if findings.rows.detects else [_classes(findings)]),
         Section("Config", [Listing(config.to_toml())]),
     ]
     return Page(f"The {aim.goal} design found for {aim.target.name}", command, sections)
@@ -26,7 +26,7 @@ def tuning_page(findings: Findings, command: str) -> Page:
 def _result(findings: Findings) -> Section:
     start, size = findings.outcome.start.design.size, findings.pick.design.size
     headlines = [
-        ("Accuracy on sealed rows", f"{findings.pick.score.accuracy:.3f}"),
+        (f"{findings.measure} on sealed rows", f"{findings.pick.score.accuracy:.3f}"),
         ("Of the start's weight memory", f"{size.weight_memory / start.weight_memory:.0%}"),
         ("Of the part's area", f"{size.area:.0%}"),
         ("Cycles per learned row", f"{size.cycles:,g}"),
@@ -79,8 +79,8 @@ def _signals(findings: Findings) -> Section:
             "A saturation is a word at an end of its format. An underflow is a value, or an update to a weight, that "
             "rounds to nothing. Stochastic rounding keeps updates right on average, so many of those do no harm.",
             Table(columns, rows),
-            f"Over all {len(findings.rows.labels):,} rows, the core counted {counts.front_end:,} saturations in the "
-            f"front end, {counts.recogniser:,} in the recognisers and {counts.head:,} in the heads.",
+            f"Over all {len(findings.rows.learnable.labels):,} rows, the core counted {counts.front_end:,} saturations "
+            f"in the front end, {counts.recogniser:,} in the recognisers and {counts.head:,} in the heads.",
         ],
     )
 

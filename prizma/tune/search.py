@@ -19,6 +19,7 @@ from prizma.tune.accuracy import MOST_REPEATS, Score, compared, sealed_marks, se
 from prizma.tune.folds import Rows
 from prizma.tune.moves import (
     FOR_SPEED,
+    FRONT_END_FIELDS,
     LAST_RESORTS,
     MOVES,
     SACRIFICES,
@@ -77,6 +78,8 @@ class Search:
             self._start = self._start.replace(physical_stages=0)
         if start.trace_decay:  # The delay is then how long a reward may take, which labelled rows cannot judge.
             aim = replace(aim, kept=aim.kept | {"update_delay"})
+        if start.detects:  # No rows that it has seen can show that a band is spare: the next fault may be there.
+            aim = replace(aim, kept=aim.kept.union(FRONT_END_FIELDS))
         self._rows, self._aim, self._seed, self._workers = rows, aim, seed, workers
         # This also leaves the model compiled, so that the workers need not each compile it.
         self._reference = search_marks(rows, self._start, seed, MOST_REPEATS)
