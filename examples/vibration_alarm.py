@@ -36,5 +36,5 @@ fault = int(answers[-1]["expert"])
 core.approve(fault)
 core.take_events()
 later = core.monitor(frames_of(bank, vibration(KNOCKING, 10_000, seed=2)))
-print(f"With expert {fault} approved, {later['novel'].mean():.0%} of its windows are novel, and irq stays low")
 assert not core.transport.irq
+print(f"With expert {fault} approved, {later['novel'].mean():.0%} of its windows are novel, and irq stays low")

@@ -47,7 +47,8 @@ def approve(config: Config, state: State, expert: int) -> None:
     """Let a detector count the expert's rows as normal. It learns no more."""
     _require_in_use(state, expert)
     if expert not in normal(config, state.role):
-        state.role[expert] = Role.APPROVED
+        # If its rows still counted towards the alarm, one more novel row would raise that again, and recruit.
+        state.role[expert], state.streak[0] = Role.APPROVED, 0
 
 
 def release(config: Config, state: State, expert: int) -> None:

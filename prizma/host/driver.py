@@ -101,8 +101,10 @@ class Driver:
             for expert in (each for each in experts if each not in in_use):
                 raise DataError(f"expert {expert!r} is not in use: choose from {in_use}")
             elements, addresses = self._map.placements["role"]
-            flagged = np.isin(elements, experts) & (elements >= WATCHED * derive(self.config).group_size)
-            self._write(addresses[flagged], np.full(flagged.sum(), Role.APPROVED))
+            for expert in experts:
+                if expert >= WATCHED * derive(self.config).group_size and roles[expert] != Role.APPROVED:
+                    self._write(addresses[elements == expert], [Role.APPROVED])
+                    self.write_settings({"streak": 0})  # or one more novel row would raise the alarm again
 
     def threshold(self) -> int:
         """The greatest `surprise` that is not novel."""

@@ -131,7 +131,7 @@ def test_both_drivers_run_a_detector_as_the_model_does(tmp_path):
     assert driver.enable_alarm(0) == 0 and in_c._flags("irq_enable") == {"bad_frame"}
 
     changed = golden.read_state()
-    changed.threshold[0] = -12345  # It can fall below where it starts.
+    changed.threshold[0], changed.streak[0] = -12345, 20  # It can fall below where it starts. Approving ends a streak.
     for core in (in_c, in_python):
         core.write_state(changed)
     assert (driver.threshold(number), number[0]) == (0, read_threshold(DETECTOR, changed._asdict().get))
@@ -142,6 +142,7 @@ def test_both_drivers_run_a_detector_as_the_model_does(tmp_path):
         in_python.approve(expert)
         assert driver.approve(expert) == 0
         assert same_state(in_c.read_state(), changed) and same_state(in_python.read_state(), changed)
+    assert not changed.streak[0]
     for name, expert in (("freeze", unknown), ("release", unknown), ("erase", unknown), ("erase", 0)):
         getattr(pool, name)(DETECTOR, changed, expert)
         assert getattr(driver, name)(expert) == 0
