@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 from matplotlib.figure import Figure
 
+from prizma.fixed_point.formats import ceil_div
 from prizma.host.scaling import Floats
 from prizma.learner.contributions import contributions, feature_labels
 from prizma.learner.model import Model
@@ -125,14 +126,14 @@ class WatchPage:
 
 
 def _bars(panels: dict[str, list[tuple[str, float]]]) -> Figure:
-    down = -(-len(panels) // 2)
+    down, greatest = ceil_div(len(panels), 2), max(shares[0][1] for shares in panels.values())
     with drawing(9, 0.5 + 1.35 * down) as figure:
         for at, (title, shares) in enumerate(panels.items()):
             axes = figure.add_subplot(down, 2, at + 1)
             bars = axes.barh(range(len(shares)), [share for _, share in shares], 0.7, color=COLOURS[1])
             axes.bar_label(bars, [f"{share:.0%}" for _, share in shares], padding=3, fontsize=8)
             axes.set_yticks(range(len(shares)), [label(name, 40) for name, _ in shares], fontsize=8)
-            axes.set(xlim=(0, 1.12), ylim=(_DRAWN - 0.5, -0.5), xticks=[])
+            axes.set(xlim=(0, 1.15 * greatest), ylim=(_DRAWN - 0.5, -0.5), xticks=[])
             axes.set_title(title, loc="left")
             axes.spines["bottom"].set_visible(False)
     return figure
