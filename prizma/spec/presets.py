@@ -144,7 +144,7 @@ PRESETS = {
             "lanes": 8,
         },
         (1, 4),
-        behind_front_end={"latents": 28, "centres": 32, "weight_fraction": 11},
+        behind_front_end={"latents": 28, "centres": 32, "weight_fraction": 11, "physical_stages": 4},
     ),
     "image-domains": Preset(
         {**_IMAGE, "experts": 60, "latents": 3, "weight_bits": 10, "weight_fraction": 11, "step_bits": 18, "lanes": 16},
