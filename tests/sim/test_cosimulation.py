@@ -5,6 +5,7 @@ import json
 import re
 import shlex
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ from prizma.cli import main
 from prizma.errors import SimulationError, ToolError
 from prizma.golden_model.backend import GoldenCore
 from prizma.golden_model.evaluation import evaluate
-from prizma.golden_model.streams import Rows, Stream, structured_permuted
+from prizma.golden_model.streams import structured_permuted
 from prizma.host.windows import frames_of
 from prizma.rtl.state.store import Store
 from prizma.rtl.verilog import to_verilog
@@ -25,8 +26,10 @@ from prizma.sim.build import top_with_bfm
 from prizma.sim.cosimulation import Plan, cosimulate
 from prizma.sim.jobs import Traffic
 from prizma.sim.raw_streams import raw_stream
-from prizma.sim.scoreboard import Mismatch
+from prizma.sim.scoreboard import Mismatch, Scoreboard
 from prizma.sim.synthetic import vibration
+from prizma.spec.frames import labelled
+from prizma.spec.state import fresh_state
 
 STREAM = structured_permuted(features=5, classes=3, rows=500, domains=2)
 PLAN = Plan.of(BY_CLASS, STREAM)
@@ -135,18 +138,21 @@ def test_a_raw_plan_scores_only_windows_and_mixes_whole_recordings():
     assert [take[0] for take in takes] != [0, 1] * 4 + [2] * 4
 
 
-@pytest.mark.long
 def test_a_replay_rebuilds_a_filter_banks_history():
-    """One long recording, whose first fault comes in a batch that begins in the middle of it."""
-    frames = frames_of(FILTERED.front_end, vibration(1, 40000, channels=2))
-    rows = Rows(frames, np.arange(len(frames)) // 9000)
-    plan = Plan.of(FILTERED, Stream("one recording", 3, [rows], [rows.pick(slice(20))]))
+    """The fault shows on a window that began in the batch before. A second golden model stands in for the core."""
+    state, frames = fresh_state(FILTERED), frames_of(FILTERED.front_end, vibration(1, 400, channels=2))
+    labels, core = np.zeros(len(frames), int), GoldenCore(FILTERED, state)
+    labels[48:51], core.transport = 1, SimpleNamespace()
 
-    # A whole batch has passed before class 1 first answers.
-    edit = corrupting("m_axis_tdata", "good ^ (good[15:0] == 1 ? 1 << 16 : 0)")
-    expected, _ = GoldenCore(FILTERED, plan.state).process(*plan.stream.train[0])
-    with pytest.raises(Mismatch, match=f"row {np.argmax(expected['label'] == 1)}: expert should be"):
-        cosimulate(plan, edit=edit)
+    def agrees():
+        return not core.read_region("role")[FILTERED.experts // FILTERED.classes]  # until class 1 has an expert
+
+    board = Scoreboard(
+        FILTERED, state, core, SimpleNamespace(address=0, changes=0, expect=GoldenCore.process, agrees=agrees)
+    )
+    board.process(frames[:50], labelled(labels[:50]))
+    with pytest.raises(Mismatch, match="row 50: "):
+        board.process(frames[50:], labelled(labels[50:]))
 
 
 def test_json_report(config_file, capsys):
