@@ -6,7 +6,7 @@ PRIZMA := $(BIN)/python -m prizma
 .PHONY: help sim sim-full synth report measure bench cores test verify test-long lint check clean
 
 help:
-	@echo "make sim       learn two benchmarks and raw samples in the RTL, bit for bit against the golden model"
+	@echo "make sim       learn the paper's benchmark and raw samples in the RTL, bit for bit against the golden model"
 	@echo "make sim-full  the same for all 15 epochs of the paper's benchmark"
 	@echo "make synth     route the paper preset on an ECP5-85F"
 	@echo "make report    the accuracy report, in build/report; FOLDER names one of data sets to add"
@@ -32,8 +32,7 @@ $(BIN)/python:
 
 sim: .venv/has-core
 	$(PRIZMA) sim --preset paper
-	$(PRIZMA) sim --preset sensor
-	$(PRIZMA) sim --preset tiny --window 64 --channels 1 --bands 6
+	$(PRIZMA) sim --preset sensor --window 64 --channels 1 --bands 6 --classes 6
 
 sim-full: .venv/has-core
 	$(PRIZMA) sim --preset paper --epochs 15
