@@ -112,7 +112,12 @@ def _triangular_update(
 def _nearest_column(code: Emitter, columns: Array, row: Array, present: Array) -> Any:
     """A distance and its column share a word, so that one search for the least finds both."""
     least = code.variable(code.broadcast(I64(vectors.FAR << 32), I64))
-    with code.vectors_of(present) as start:
+
+    def holds_any(start: Any) -> Any:
+        """An unused expert has no column, and a young one has few."""
+        return code.icmp_signed("!=", code.intrinsic("vector.reduce.or", code.read(present, start)), present.word(0))
+
+    with code.vectors_of(present) as start, code.if_then(holds_any(start)):
         sums = code.variable(code.broadcast(I64(0), I32))
         with code.loop(I64(0), columns.rows, 1) as feature:
             words = code.resize(code.read(columns, code.add(code.mul(feature, columns.length), start)), I32)
