@@ -50,6 +50,9 @@ bench: .venv/has-bench
 	$(PRIZMA) bench --preset paper --features 24 --through python cosim --seconds 30
 	$(PRIZMA) bench --preset sensor --features 8 784 --through python --rows 1 1000 100000 --seconds 4
 	$(PRIZMA) bench --preset sensor --features 8 --through cli --rows 1 100000
+	$(PRIZMA) bench --preset sensor --unlabelled --features 8 32 128 --through python --rows 1 100000
+	$(PRIZMA) bench --preset sensor --window 256 --channels 3 --through python cli --rows 1 10000
+	$(PRIZMA) bench --preset image --image 28x28 --through python cli --rows 1 10000
 	$(PRIZMA) bench --preset tiny --through rtl --rows 1 1000 10000
 
 cores: .venv/has-test

@@ -27,13 +27,14 @@ def timings(
     """A size is left out if the smaller ones say that it would take over `budget` seconds."""
     with tempfile.TemporaryDirectory(prefix="prizma-") as folder:
         files = contenders.Files(work, Path(folder))
+        usual, linear = contenders.peers_of(work.config)
         learners: dict[str, Callable[[], dict[str, contenders.Trial]]] = {
             "python": {
                 "prizma": lambda: contenders.prizma(work, "golden"),
-                "mlp": lambda: contenders.mlp(work),
-                "lda": lambda: contenders.lda(work),
+                usual: lambda: contenders.peer(work, usual),
+                linear: lambda: contenders.peer(work, linear),
             },
-            "cli": {"prizma": files.prizma, "mlp": files.mlp},
+            "cli": {"prizma": files.prizma, usual: lambda: files.peer(usual)},
             "rtl": {"prizma": lambda: contenders.prizma(work, "rtl")},
         }[interface]
         for learner, prepare in learners.items():
