@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--quick", action="store_true", help="few epochs and seeds and no tuning, in under a minute")
     add("--data", type=Path, metavar="DIR", help="add the .npz files and the MNIST-style IDX files in this folder")
     add("--openml", action="store_true", help="add MNIST and Fashion-MNIST, downloaded from OpenML")
-    add("--only", nargs="+", metavar="SECTION", help="run just these, such as comparison or peers")
+    add("--only", nargs="+", metavar="SECTION", help="run just these, such as peers or detection")
     add("--jobs", type=within(int, 1, 256), help=f"processes (default: one a core, up to {_MOST_USUAL_WORKERS})")
 
 
@@ -35,8 +35,8 @@ def run(arguments: argparse.Namespace) -> Report:
         if name not in build.SECTIONS:
             raise ConfigError(unknown("section", name, build.SECTIONS))
     names = [name for name in build.SECTIONS if name in (arguments.only or build.SECTIONS)]
-    if (arguments.data or arguments.openml) and "peers" not in names:
-        raise ConfigError("--data and --openml are for the section peers, which --only leaves out")
+    if (arguments.data or arguments.openml) and not {"peers", "detection"} & {*names}:
+        raise ConfigError("--data and --openml are for the sections peers and detection, which --only leaves out")
     config, chosen = chosen_config(arguments), None
     if arguments.config or names_a_preset(arguments):
         chosen = Core(config if arguments.config else arguments.preset.lower())

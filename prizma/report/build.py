@@ -15,7 +15,17 @@ from prizma.golden_model.streams import structured_permuted
 from prizma.page.document import Block, Notice, Page, Plot, Section
 from prizma.report.lab import Lab, Results
 from prizma.report.recipe import recipe
-from prizma.report.sections import comparison, controls, crossbar, mechanisms, peers, routing, word_lengths, workspace
+from prizma.report.sections import (
+    comparison,
+    controls,
+    crossbar,
+    detection,
+    mechanisms,
+    peers,
+    routing,
+    word_lengths,
+    workspace,
+)
 from prizma.report.trials import trial
 from prizma.system import kinds, outputs
 
@@ -38,6 +48,7 @@ SECTIONS: dict[str, Experiment] = {
     "routing": routing,
     "word_lengths": word_lengths,
     "peers": peers,
+    "detection": detection,
     "mechanisms": mechanisms,
     "workspace": workspace,
     "crossbar": crossbar,
@@ -58,6 +69,8 @@ def prepare(folder: Path, names: Sequence[str]) -> None:
 def measure(lab: Lab, names: Sequence[str], show: Callable[..., None]) -> Results:
     if "peers" in names:
         peers.check(lab)
+    if "detection" in names:
+        detection.check(lab)
     # The model is compiled here, and not in the workers, which would each do so.
     trial(lab.core().learner(), recipe(structured_permuted, domains=1, rows=100), 0)
     sections = {}

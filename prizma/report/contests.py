@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from prizma.errors import DataError
 from prizma.golden_model import streams
 from prizma.golden_model.streams import LabelledSet, Stream
 from prizma.report.methods import TUNING_SEED, scaled
@@ -40,12 +41,15 @@ class Contest:
         return self._scaled(self.stream)
 
     def validation(self, seed: int) -> Recipe:
+        return self._scaled(self.unscaled_validation(seed))
+
+    def unscaled_validation(self, seed: int) -> Recipe:
         """What to tune on, before a run with this seed. It holds none of that run's test rows."""
         if self.data is None:
-            return self.scaled_stream  # The tuning seed generates other rows altogether.
+            return self.stream  # The tuning seed generates other rows altogether.
         drawn_by = seed if self.data.is_test is None else TUNING_SEED
         make_data = recipe(replace, self.data, validating=True)
-        return self._scaled(recipe(_drawn_by, drawn_by, self.stream.function, make_data))
+        return recipe(_drawn_by, drawn_by, self.stream.function, make_data)
 
     def _scaled(self, stream: Recipe) -> Recipe:
         return recipe(scaled, stream, bool(self.data and self.data.pictures))
@@ -67,8 +71,18 @@ def _reordered(order: Callable[[Stream, int], Stream], data: LabelledSet, seed: 
     return order(streams.split(data, seed), seed)
 
 
+def check_names(contests: Iterable[Contest]) -> None:
+    keys = [contest.key for contest in contests]
+    if twice := next((key for key in keys if keys.count(key) > 1), None):
+        raise DataError(f"two streams would be named {twice!r}: rename that file")
+
+
+def digits() -> LabelledSet:
+    return replace(streams.digits(), title=DIGITS)
+
+
 def of_digits() -> list[Contest]:
-    data = replace(streams.digits(), title=DIGITS)
+    data = digits()
     return [
         Contest.of(data),
         Contest.of(data, recipe(_reordered, streams.blurred), "digits, blurred"),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,6 +20,7 @@ Cases = Mapping[str, Any]  # under each name, a tuple of an experiment's argumen
 Value = TypeVar("Value")
 
 _QUICK_EPOCH_SHARE = 7
+_QUICK_ROWS = 300  # in each phase of the user's sets
 
 
 @dataclass
@@ -33,6 +34,9 @@ class Lab:
 
     def core(self, usual: str = "paper") -> Core:
         return self.chosen or Core(usual)
+
+    def sets(self) -> list[LabelledSet]:
+        return [replace(each, most_rows=_QUICK_ROWS) if self.quick else each for each in self.data]
 
     def seeds(self, count: int, quick: int = 1) -> range:
         return range(quick if self.quick else count)

@@ -126,3 +126,8 @@ def tuned(key: str, make_validation: Recipe, quick: bool = False) -> Settings:
                 elif (misses := misses + 1) == 2:  # One alone may be noise.
                     break
     return best
+
+
+def shown_settings(each_seed: list[Settings]) -> str:
+    values = {name: sorted({settings[name] for settings in each_seed}) for name in each_seed[0]}
+    return ", ".join(f"{name} {' or '.join(f'{value:g}' for value in chosen)}" for name, chosen in values.items())

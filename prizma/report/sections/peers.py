@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import partial
 
 from matplotlib.figure import Figure
@@ -14,7 +13,7 @@ from prizma.report import contests
 from prizma.report.charts import shared_legend
 from prizma.report.contests import Contest
 from prizma.report.lab import Lab, Results
-from prizma.report.methods import METHODS, case, tuned
+from prizma.report.methods import METHODS, case, shown_settings, tuned
 from prizma.report.recipe import Recipe, recipe
 from prizma.report.statistics import seed_range, shown
 from prizma.report.trials import trial
@@ -22,14 +21,12 @@ from prizma.report.trials import trial
 TITLE = "Beside the peers"
 
 _MOST_QDA_NUMBERS = 50_000_000
-_QUICK_ROWS = 300
 _SHAPES, _COLOURS = "v^D*PxX<+sp", (2, 2, 2, 3, 0, 6, 6, 6, 7, 7, 7)
 _MARKS = dict(zip(METHODS, zip(_SHAPES, _COLOURS, strict=True), strict=True))
 
 
 def _contests(lab: Lab) -> list[Contest]:
-    data = [replace(each, most_rows=_QUICK_ROWS) if lab.quick else each for each in lab.data]
-    own = [contest for each in data for contest in contests.of_set(each)]
+    own = [contest for each in lab.sets() for contest in contests.of_set(each)]
     if lab.quick:
         return [*own, contests.of_digits()[0]]
     return [
@@ -42,9 +39,7 @@ def _contests(lab: Lab) -> list[Contest]:
 
 def check(lab: Lab) -> None:
     """Raises what `measure` would about the user's data, so that it need not wait its turn."""
-    keys = [contest.key for contest in _contests(lab)]
-    if twice := next((key for key in keys if keys.count(key) > 1), None):
-        raise DataError(f"two streams would be named {twice!r}: rename that file")
+    contests.check_names(_contests(lab))
     for contest in (contest for data in lab.data for contest in contests.of_set(data)):
         contest.validation(0)(0)
         try:
@@ -115,11 +110,6 @@ def present(results: Results) -> list[Block]:
     return blocks
 
 
-def _settings(each_seed: list[Results]) -> str:
-    values = {name: sorted({settings[name] for settings in each_seed}) for name in each_seed[0]}
-    return ", ".join(f"{name} {' or '.join(f'{value:g}' for value in chosen)}" for name, chosen in values.items())
-
-
 def _table(contest: Results) -> Table:
     def row(name: str, own: Results, privilege: str, settings: str) -> list[str]:
         scenario = "; ".join(filter(None, [contest["scenario"], privilege]))
@@ -127,7 +117,7 @@ def _table(contest: Results) -> Table:
 
     rows = [row("Prizma, fixed point", own, "", core) for core, own in contest["prizma"].items()]
     for key, own in contest["peers"].items():
-        rows.append(row(METHODS[key].name, own, METHODS[key].privilege, _settings(own["settings"])))
+        rows.append(row(METHODS[key].name, own, METHODS[key].privilege, shown_settings(own["settings"])))
     seeds = seed_range(own["accuracy"])
     caption = "{:,} training rows, {} features and {} classes, over {}.".format(*contest["shape"], seeds)
     return Table(["Method", "Accuracy", "kbit", "Scenario", "Settings"], rows, caption, range(len(contest["prizma"])))
