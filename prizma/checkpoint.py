@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 
 from prizma.errors import PrizmaError
 from prizma.host.fingerprint import Fingerprints
-from prizma.host.scaling import Scaling, scaled_columns, scaling_type
+from prizma.host.sample_scaling import scaled_columns, scaling_type
+from prizma.host.scaling import Scaling
 from prizma.migrations import from_fixed_encoder, migrate_header
 from prizma.spec.config import MAX_WEIGHTS, Config
 from prizma.spec.frames import Saturations, input_columns

@@ -19,7 +19,7 @@ from prizma.golden_model.disturbances import play_late_rewards, with_dropouts
 from prizma.golden_model.evaluation import Scores
 from prizma.golden_model.streams import Rows, Stream, interleaved, joined
 from prizma.host.encoding import encode, reward_words
-from prizma.host.scaling import Scaling
+from prizma.host.sample_scaling import scaling_type
 from prizma.sim.build import BFM, Edit, Flavour, build
 from prizma.sim.jobs import Traffic
 from prizma.sim.scoreboard import Mismatch, Tally
@@ -59,7 +59,7 @@ class Plan:
                 f"the stream has {stream.features} features and {stream.classes} classes, "
                 f"but the config has {columns} and {config.classes}"
             )
-        scaling = Scaling.calibrate(config, stream.opening)
+        scaling = scaling_type(config).calibrate(config, stream.opening)
         state = fresh_state(config, seed)
         scaling.install(config, state)
         if config.modules > 1:

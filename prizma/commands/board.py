@@ -65,7 +65,7 @@ def _snapshot(driver: Driver, checkpoint: Checkpoint | None) -> Checkpoint:
     import numpy as np
 
     from prizma.checkpoint import Checkpoint
-    from prizma.host.scaling import scaled_columns, scaling_type
+    from prizma.host.sample_scaling import scaled_columns, scaling_type
     from prizma.spec.frames import DETECTOR_CLASSES
 
     config, state = driver.config, driver.read_state()

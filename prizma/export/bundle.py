@@ -17,7 +17,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from prizma.checkpoint import Checkpoint
 from prizma.export.names import c_string, check_top_name
 from prizma.host.fingerprint import SCALING_REGIONS
-from prizma.host.scaling import KNEE, WORDS_PER_OCTAVE, SampleScaling
+from prizma.host.sample_scaling import SampleScaling
+from prizma.host.scaling import KNEE, WORDS_PER_OCTAVE
 from prizma.rtl.core import Core
 from prizma.rtl.interface.top import Top
 from prizma.rtl.timing import timing

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from prizma.errors import DataError
 from prizma.spec.config import Config
 from prizma.spec.frames import RAW, RawRows
-from prizma.spec.front_ends import FilterBank
 from prizma.spec.rule import GAIN_FRACTION
 from prizma.spec.state import State
 
@@ -30,11 +29,6 @@ _UNITS_PER_CHANGE = 1 / 16, 2  # the least and the most that a guessed unit may 
 _LEAST_CHANGE = 1e-300  # a resolution must not underflow
 _SKEW = 1.0
 _DETECTOR_SPAN = 4  # the most units that the range of a detector's first rows may cover
-_WORDS_PER_DEVIATION = 256  # at least, for samples that are not words already
-_GREY_LEVELS = 256
-_PIXELS_TESTED = 1 << 18  # for fractions
-_DIMMEST = 1 / 16
-_FEWEST_STEPS = 4  # fractions that span fewer words than this would be lost to rounding
 _LOWEST, _HIGHEST = float(RAW.lowest), float(RAW.highest)
 
 Floats = NDArray[np.float64]
@@ -62,7 +56,7 @@ def _without_strays(rows: Floats) -> Floats:
         return np.asarray(rows.clip(2 * (median - reach), 2 * (median + reach)))
 
 
-def _guessed_units(values: Floats) -> Floats:
+def guessed_units(values: Floats) -> Floats:
     """From one row. Each feature's size is tempered by the usual size, since one value may be small by chance."""
     sizes = np.abs(values)
     if not sizes.any():
@@ -77,7 +71,7 @@ def _compressed(words: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(np.copysign(KNEE + WORDS_PER_OCTAVE * (exponent + 2 * mantissa - 2), words))
 
 
-def _measured(config: Config, rows: Floats) -> tuple[NDArray[Any], ...]:
+def measure_columns(config: Config, rows: Floats) -> tuple[NDArray[Any], ...]:
     """Each feature's lowest and highest value and, unless features share a scale, its centre, unit and curve."""
     lowest, highest = rows.min(axis=0), rows.max(axis=0)
     if config.scaling == "image":
@@ -119,11 +113,7 @@ class Scaling:
 
     @classmethod
     def calibrate(cls, config: Config, rows: NDArray[Any]) -> Scaling:
-        """From the rows that are whole, since with modules NaN marks a gap. With a front end, they are its frames."""
-        if isinstance(config.front_end, FilterBank):
-            return SampleScaling.of_samples(config, rows[:, 1:], config.front_end.channels)
-        if config.front_end:
-            return SampleScaling.of_pixels(rows)
+        """From the rows that are whole, since with modules NaN marks a gap."""
         if config.modules > 1:
             rows = rows[~np.isnan(rows).any(axis=1)]
             if not len(rows):
@@ -137,7 +127,7 @@ class Scaling:
         """Each strip holds the next few features of the same rows, so that wide rows need not be held whole."""
         parts = []
         for rows in strips:
-            parts.append(_measured(config, rows.astype(float, copy=False)))
+            parts.append(measure_columns(config, rows.astype(float, copy=False)))
         lowest, highest, *rest = map(np.concatenate, zip(*parts, strict=True))
         varies = highest / 2 - lowest / 2 > 0
         if not varies.any() and (config.scaling == "image" or not config.has_wide_range):
@@ -148,7 +138,7 @@ class Scaling:
             centre, unit, curved = shared * lowest.min(), shared * (highest.max() / 2 - lowest.min() / 2), shared > 0
         else:
             centre, unit, curved = rest
-            unit = np.where(varies, unit, np.median(unit[varies])) if varies.any() else _guessed_units(centre)
+            unit = np.where(varies, unit, np.median(unit[varies])) if varies.any() else guessed_units(centre)
         return cls(centre, unit, curved, config.has_wide_range, guessed=not varies.any())
 
     def for_range(self, config: Config) -> Scaling:
@@ -209,115 +199,3 @@ class Scaling:
         state.gain[:], state.curved[:] = gain, self.curved[: len(state.curved)]
         # Rounded as the core rounds, so that a feature that stays at its centre reads exactly zero.
         state.offset[:] = np.floor(self.encode(self.centre[None])[0] * gain / 2**GAIN_FRACTION + 0.5)
-
-
-@dataclass(frozen=True)
-class SampleScaling(Scaling):
-    """For a front end: each channel's `centre` is its origin, and its `unit` its resolution. An image is one channel.
-
-    The core has no half of this. Readings from a converter or a camera go in as they are, and only others are scaled.
-    Silence or a blank image says nothing of the units, so from those the scaling is `guessed`.
-    """
-
-    @classmethod
-    def passing_words(cls, features: int) -> SampleScaling:
-        return cls(np.zeros(features), np.ones(features), np.zeros(features, bool))
-
-    @classmethod
-    def of_samples(cls, config: Config, frames: NDArray[Any], channels: int, zero: Any = 0.0) -> SampleScaling:
-        """`zero` is the origin if it is near enough."""
-        frames = frames[spread_over(len(frames), max(1, CALIBRATION_ROWS * channels // frames.shape[1]))]
-        samples = frames.reshape(-1, channels).astype(float)
-        # An unsigned converter rests at half its range, from where it would soon pass the top of a signed word.
-        words = _are_words(samples, RAW.lowest, RAW.highest) and (np.abs(np.median(samples, axis=0)) < KNEE).all()
-        if words and not np.any(zero):
-            return replace(cls.passing_words(channels), guessed=not np.ptp(samples, axis=0).any())
-        lowest, highest, centre, deviation, _ = _measured(config, samples)
-        varies = highest / 2 - lowest / 2 > 0
-        deviation = np.where(
-            varies, deviation, np.median(deviation[varies]) if varies.any() else _guessed_units(centre)
-        )
-        resolution = 2.0 ** np.floor(np.log2(deviation)) / _WORDS_PER_DEVIATION
-        origin = np.where(varies.any() & (np.abs(centre - zero) / resolution < KNEE / 4), zero, centre)
-        return cls(origin, resolution, np.zeros(channels, bool), compresses=True, guessed=not varies.any())
-
-    @classmethod
-    def of_pixels(cls, images: NDArray[Any]) -> SampleScaling:
-        black, white = min(0.0, float(images.min())), max(0.0, float(images.max()))
-        some = images[spread_over(len(images), 1 + _PIXELS_TESTED // images.shape[1])]
-        if black == 0 and white != 1 and white < _GREY_LEVELS and _are_whole(np.append(some, white)):
-            return replace(cls.passing_words(1), guessed=not white)
-        # Most such images run up to 1, however dim the first are.
-        white = 1.0 if _DIMMEST < max(white, -black) <= 1 else white
-        resolution = 2.0 ** np.ceil(np.log2(white / _GREY_LEVELS - black / _GREY_LEVELS))
-        return cls(np.array([black]), np.array([resolution]), np.zeros(1, bool))
-
-    @property
-    def passes(self) -> bool:
-        return not (self.compresses or self.centre.any()) and bool((self.unit == 1).all())
-
-    @cached_property
-    def resolution(self) -> Floats:
-        return self.unit
-
-    @cached_property
-    def origin(self) -> Floats:
-        return self.centre
-
-    def for_range(self, config: Config) -> SampleScaling:
-        return self
-
-    def first_change(self, config: Config, rows: NDArray[Any], teaching: NDArray[np.bool_]) -> int:
-        """The first row, if any teaches a change: filters must see a whole recording in one scale."""
-        values = rows[:, isinstance(config.front_end, FilterBank) :].reshape(len(rows), -1, len(self.centre))
-        return 0 if (teaching & (values != self.centre).any(axis=(1, 2))).any() else len(rows)
-
-    def refined(self, config: Config, rows: NDArray[Any]) -> SampleScaling:
-        if isinstance(config.front_end, FilterBank):
-            return self.of_samples(config, rows[:, 1:], len(self.centre), self.centre)
-        return self.of_pixels(rows)
-
-    def check_units(self, config: Config, rows: NDArray[Any]) -> None:
-        samples = isinstance(config.front_end, FilterBank)
-        if self.compresses or (samples and np.can_cast(rows.dtype, np.int16)):
-            return
-        values = rows[:, samples:]
-        lowest, highest = float(values.min()), float(values.max())
-        least, most = ((each - self.origin[0]) / self.resolution[0] for each in (lowest, highest))
-        bottom, top = (RAW.lowest, RAW.highest) if samples else (-_GREY_LEVELS, 4 * _GREY_LEVELS)
-        if least < bottom or most > top:
-            fault = "far larger"
-        elif self.passes and highest - lowest < _FEWEST_STEPS and not _are_words(values, bottom, top):
-            fault = "far smaller"
-        else:
-            return
-        raise DataError(
-            f"these values, from {lowest:g} to {highest:g}, are {fault} than those that set the input scaling: "
-            "bring them to the same units"
-        )
-
-    def encode(self, rows: NDArray[Any]) -> RawRows:
-        """The last axis holds each channel in turn, any number of times."""
-        if np.can_cast(rows.dtype, np.int16) and self.passes:
-            return rows.astype(np.int16, order="C", copy=False)
-        return super().encode(rows.reshape(-1, len(self.unit))).reshape(rows.shape)
-
-    def install(self, config: Config, state: State) -> None:
-        """A fresh state already suits a front end's features."""
-
-
-def scaling_type(config: Config) -> type[Scaling]:
-    return SampleScaling if config.front_end else Scaling
-
-
-def scaled_columns(config: Config) -> int:
-    """How many values a scaling for this config has: one for each feature or channel."""
-    return getattr(config.front_end, "channels", 1) if config.front_end else config.features
-
-
-def _are_words(values: NDArray[Any], lowest: int, highest: int) -> bool:
-    return bool(lowest <= values.min() and values.max() <= highest and _are_whole(values))
-
-
-def _are_whole(values: NDArray[Any]) -> bool:
-    return values.dtype.kind != "f" or bool((values == np.rint(values)).all())

@@ -20,6 +20,7 @@ from sklearn.utils.validation import validate_data
 from prizma.checkpoint import Checkpoint, Parameters
 from prizma.errors import ConfigError, DataError
 from prizma.golden_model import pool
+from prizma.host.sample_scaling import scaling_type
 from prizma.host.scaling import Scaling
 from prizma.learner.model import Model
 from prizma.learner.recordings import Recordings
@@ -70,7 +71,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         with self._all_or_nothing():
             rows = self._validated(X, reset=True).rows
             config = self._sized_config(classes=2)
-            self._scaling, self._calibrated = Scaling.calibrate(config, rows), _scaled_for(config)
+            self._scaling, self._calibrated = scaling_type(config).calibrate(config, rows), _scaled_for(config)
         return self
 
     def freeze_expert(self, expert: int) -> Self:
@@ -264,7 +265,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         """A learner that knows nothing yet. A board cannot be rolled back, so this comes after every other check."""
         calibrated = hasattr(self, "_calibrated")
         if not calibrated:
-            self._scaling = Scaling.calibrate(config, rows)
+            self._scaling = scaling_type(config).calibrate(config, rows)
         elif self._calibrated != _scaled_for(config):
             raise ConfigError("the config's scaling has changed since calibrate(): calibrate again")
         self._scaling.check_units(config, rows)

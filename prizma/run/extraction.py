@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from prizma.errors import DataError
 from prizma.host.encoding import encode
-from prizma.host.scaling import CALIBRATION_ROWS, SampleScaling, Scaling, spread_over
+from prizma.host.sample_scaling import SampleScaling
+from prizma.host.scaling import CALIBRATION_ROWS, Scaling, spread_over
 from prizma.host.windows import frame_tags, frames_in, frames_of
 from prizma.recordings.blocks import WORDS_IN_A_BLOCK
 from prizma.recordings.gather import Recordings
@@ -97,13 +98,13 @@ def _extremes(blocks: Iterable[Coded]) -> NDArray[np.float64]:
 
 
 def sample_scaling(recordings: Recordings, config: Config) -> Scaling:
-    """What `Scaling.calibrate` would give for all the training rows, which need not fit in memory."""
+    """What `SampleScaling.calibrate` would give for all the training rows, which need not fit in memory."""
     train, bank = recordings.train, config.front_end
     if not isinstance(bank, FilterBank):
         return SampleScaling.of_pixels(_extremes(recordings.blocks(train))[None])
     count = sum(len(block.labels) for block in framed(bank, train))
     chosen = picked(framed(bank, train), spread_over(count, max(1, CALIBRATION_ROWS // bank.hop)))
-    return Scaling.calibrate(config, np.concatenate([block.features for block in chosen]))
+    return SampleScaling.calibrate(config, np.concatenate([block.features for block in chosen]))
 
 
 def check_units(recordings: Recordings, config: Config, scaling: Scaling) -> None:
