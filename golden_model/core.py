@@ -109,7 +109,7 @@ def pick_best(machine: Machine, result: Any) -> int:
 @kernel
 def route(machine: Machine, best: int, label: int, learns: bool, whole: bool, result: Any) -> Decision:
     """Decide who learns the row, and bring up to date what judges the next. A detector names its regime here."""
-    rule, surprise, novel = machine.rule, result["surprise"] + 0, result["novel"] > 0
+    rule, surprise, novel = machine.rule, int(result["surprise"]) + 0, bool(result["novel"])
     if not (learns or rule.regimes):
         return wait(best, False)
     contest = compete(machine, label if learns else WATCHED, learns)

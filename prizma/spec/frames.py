@@ -31,9 +31,8 @@ RESULT = np.dtype(
         ("novel", "u1"),
         ("full", "u1"),
         ("margin", "i2"),
-        ("alarm", "u1"),
-    ],
-    align=True,
+        ("alarm", "u2"),  # Two bytes keep the next record aligned, with no padding whose contents are undefined.
+    ]
 )
 DETECTOR_CLASSES = np.array(["normal", "unknown"])  # names for the labels NORMAL and WATCHED
 NO_WINDOW = -1  # the label in the result of a frame that ends no window yet. Its other fields are zero

@@ -101,7 +101,7 @@ def test_classes_that_differ_only_in_size_are_told_apart(features):
 
 def test_unknown_classes_are_flagged():
     stream = split_digits(SEED)
-    model, _ = learn(replace(stream, train=stream.train[:4]), "sensor")
+    model, _ = learn(replace(stream, train=stream.train[:4]), "sensor", false_alarm_rate=0.05)
     known, unknown = np.concatenate([rows.features for rows in stream.test[:4]]), stream.test[4].features
     is_unknown = np.arange(len(known) + len(unknown)) >= len(known)
     assert roc_auc_score(is_unknown, model.novelty_score(np.concatenate([known, unknown]))) > 0.8

@@ -264,7 +264,7 @@ def test_input_in_other_units_is_refused(front_end, source, gain, message):
         (lambda: Gradients(257, 8), "height"),
         (lambda: Gradients(8, 8, 5), "cannot exceed half"),
         (lambda: Config.preset(front_end=BANK), "number of channels"),
-        (lambda: Config.preset(front_end=FilterBank(64, 8, 16, 16, 32)), "4096"),
+        (lambda: Config.preset(front_end=FilterBank(64, 8, 16, 16, 32)), "the limit is 4,096"),
         (lambda: Config.preset(front_end=GRADIENTS, modules=2), "no context word"),
         (lambda: Config.from_toml('[front_end]\nkind = "gradient"'), "gradients"),
         (lambda: Config.from_toml('[front_end]\nkind = "gradients"\nheight = 8'), "needs its width"),
