@@ -167,6 +167,7 @@ def test_the_c_driver_learns_and_changes_experts_as_python_does(library):
     learn(slice(602, 650))
 
 
+@pytest.mark.long
 def test_a_lattice_with_centres_is_exported_whole(tmp_path):
     config = LATTICE.replace(lanes=3)  # Not a power of two, so rows of lanes have gaps between them.
     config.save(tmp_path / "lattice.toml")

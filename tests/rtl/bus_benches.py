@@ -380,6 +380,9 @@ async def wrong_accesses_get_errors_and_change_nothing(top):
     assert not (await rig.bus.access([base - 1]))[0][1]
     for address, size in [(base - 1, 4), (register_address("rows"), 4), (register_address("control"), 1), (base, 2)]:
         assert not (await rig.bus.access([address], [0x7E], size))[0][1]
+    for fingerprint in (0xFFFF, 0):  # It shows in its own register, and in no other.
+        await rig.bus.access([register_address("fingerprint")], [fingerprint])
+        assert (await rig.register("fingerprint"), await rig.register("identity")) == (fingerprint, IDENTITY)
     await rig.learn(slice(0, 30))
     await rig.check_state()
 

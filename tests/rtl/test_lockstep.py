@@ -58,9 +58,12 @@ CONFIGS = {
     "filter bank": FILTERED,
     "primes, at once": Config.preset("image", features=37, classes=5, experts=5, latents=3, lanes=2, **HASTY),
 }
+SLOW_TO_BUILD = "every lane", "lattice, every way", "folded, with settling", "primes, at once"
 
 
-@pytest.fixture(scope="module", params=CONFIGS)
+@pytest.fixture(
+    scope="module", params=[pytest.param(name, marks=[pytest.mark.long] * (name in SLOW_TO_BUILD)) for name in CONFIGS]
+)
 def config(request):
     """Its scope keeps a config's tests together, so that no worker waits for a design that another is building."""
     return CONFIGS[request.param]

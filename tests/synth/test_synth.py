@@ -55,8 +55,14 @@ def test_a_small_core_becomes_a_bitstream(synth, tmp_path):
     assert '"OUTREG"' in (folder / "netlist.json").read_text()
     assert Config.load(figures["config"]) == Config.load("small.toml")
 
+
+@pytest.mark.long
+def test_a_missed_clock_leaves_no_bitstream_of_an_earlier_run(synth, tmp_path):
+    options, bitstream = "--config small.toml --target ecp5-25f --out built", tmp_path / "built" / "prizma.bit"
+    synth(options)
+    assert bitstream.exists()
     assert "missed timing" in synth(f"{options} --mhz 400", fails=True)
-    assert not (folder / "prizma.bit").exists()
+    assert not bitstream.exists()
 
 
 @pytest.mark.long

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from support import BY_CLASS, BY_DOMAIN, EVERY_MECHANISM, LATTICE, RADIAL, WIDE, same_state
+from support import BY_CLASS, BY_DOMAIN, DETECTOR, EVERY_MECHANISM, LATTICE, RADIAL, WIDE, same_state
 from trials import every_trial, lockstep
 from verify.interpreter import Interpreter, describe
 
@@ -27,19 +27,21 @@ FINE_LATTICE = LATTICE.replace(centres=0, physical_stages=1, **WIDE)
 TRIALS = {
     BY_DOMAIN: [*range(101), 200, 204],
     BY_CLASS: range(30),
-    EVERY_MECHANISM: [*range(30), 37, 63, 110],
+    EVERY_MECHANISM: [*range(30), 37, 63, 96, 110, 165, 197],
     RADIAL: [*range(20), 202, 203],
-    LATTICE: [*range(26), *range(56, 86)],
+    LATTICE: [*range(26), *range(56, 88), 126],
+    DETECTOR: range(56, 116),
     FINE_LATTICE: range(56, 76),
 }
 LONG_ABSENCE = 200  # rows
 # `_learn` and `_update_cusum` each have two callers, which can reach only some of their limits.
 IMPOSSIBLE = {
-    "a young expert is under 4,096 rows old": r"_learn\(.*False\) > shift = clamp.*argument 2 of min",
-    "and so is far from the greatest age": r"_learn\(.*False\) > .*MAX_AGE.*argument 2 of min",
-    "any other that learns is 16 or older": r"_learn\(.*full\) > shift = clamp.*argument 2 of max",
-    "a stray row's surprise is far above zero": r"False\) > _update_cusum.*SURPRISE_CLIP.*argument 2 of max",
-    "and so it is always clipped": r"False\) > _update_cusum.*SURPRISE_CLIP.*argument 1 of min",
+    "a young expert is under 4,096 rows old": r"contest.young else [^>]* > shift = clamp.*argument 2 of min",
+    "and so is far from the greatest age": r"contest.young else [^>]* > [^>]*MAX_AGE.*argument 2 of min",
+    "a stray row's surprise is far above zero": r"LASTING_ROWS\) > _update_cusum.*SURPRISE_CLIP.*argument 2 of max",
+    "and so it is always clipped": r"LASTING_ROWS\) > _update_cusum.*SURPRISE_CLIP.*argument 1 of min",
+    "a drift never raises a surprise": r"saturate\(surprise - .*argument 2 of min",
+    "and is too small here to lower one past its limit": r"saturate\(surprise - .*argument 2 of max",
 }
 ROLE_CHANGES = {
     "recruit the first expert": (Role.UNUSED, Role.ACTIVE),

@@ -137,7 +137,7 @@ def test_any_state_that_it_accepts(fuzz, original, tmp_path):
         "head_label": config.classes,
         "head_rival": config.classes,
         "cursor": config.update_delay + 1,
-        "role": len(Role),
+        "role": Role.APPROVED + config.detects,
         "head_action": HeadAction.RESET + 1,
     }
 

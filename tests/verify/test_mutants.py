@@ -36,6 +36,10 @@ EQUIVALENT = {
             "A bit of a new precision is inverted on each cycle that it waits for its learn token. That token follows "
             "the probe by a fixed number of cycles, which here makes the inversions cancel."
         ),
+        "peripheral.core.sequencer.old_rows $55.A[1] cnot1 by [0]": (
+            "A lane's number is compared with 0. Its upper bit is inverted only if its lower bit is set, and then it "
+            "is not 0."
+        ),
         "peripheral.core.head $procmux$322[1].B[0] const0": (
             "A third row could enter the hidden layer while two still hold the slots for activity. The output layer "
             "takes 9 cycles for an unlabelled row and at most 22 for a labelled one, and the sequencer lets the next "
@@ -79,12 +83,6 @@ EQUIVALENT = {
         "peripheral.framer $procmux$148.Y[0] cnot1 by [1]": (
             "With two classes, an unlabelled row is marked 3 in place of 2. Without traces, the intake takes any "
             "label past the last class for none."
-        ),
-    },
-    "serial": {
-        "link $procmux$247[0].Y[0] const0": (
-            "A bit of the count of checksum bytes is cleared while a request is served. Nothing reads the count "
-            "then, and it is cleared anyway as the reply starts."
         ),
     },
 }
