@@ -152,8 +152,9 @@ def random_gradients(seed, most_features):
 def test_bit_exact_and_cycle_exact_behind_a_front_end(draw_front_end, place):
     seed = [seed for seed in SEEDS if not random_config(seed).has_context][place]
     front_end, drawn = draw_front_end(seed, LARGEST["features"]), random_config(seed)
-    latents = min(drawn.latents, front_end.features)
-    config = drawn.replace(front_end=front_end, latents=latents, stage_latents=min(drawn.stage_latents, latents))
+    fitted = {name: min(getattr(drawn, name), front_end.features) for name in ("latents", "stage_latents", "lanes")}
+    # A radial lift takes only a few features.
+    config = drawn.replace(front_end=front_end, lift=drawn.lift.replace("radial", "random"), **fitted)
     bit_exact(config, [eventful(config, seed, 600), extreme(config, seed % 2, 200), scrambled(config, seed)])
 
     state, rows, _, _ = eventful(config, seed, 100)
