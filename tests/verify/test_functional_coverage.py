@@ -29,7 +29,7 @@ TRIALS = {
     BY_CLASS: range(30),
     EVERY_MECHANISM: [*range(30), 37, 63, 96, 110, 165, 197],
     RADIAL: [*range(20), 202, 203],
-    LATTICE: [*range(26), *range(56, 88), 126],
+    LATTICE: [*range(26), *range(56, 88), 126, 175, 215],
     DETECTOR: range(56, 116),
     FINE_LATTICE: range(56, 76),
 }
