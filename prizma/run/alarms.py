@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from prizma.host.scaling import Floats
 from prizma.recordings.names import NONE
+from prizma.run.runs import runs
 from prizma.run.watch import Log
 from prizma.spec.frames import Results
 from prizma.spec.rule import WATCHED
@@ -61,14 +62,10 @@ def unknown_experts(results: Results) -> list[int]:
     return [int(expert) for expert in np.argsort(-counts, kind="stable") if counts[expert] >= least]
 
 
-def _runs(values: NDArray[Any]) -> Iterator[tuple[int, int]]:
-    return pairwise([0, *(np.diff(values).nonzero()[0] + 1).tolist(), len(values)] if len(values) else [])
-
-
 def _changes_of_expert(results: Results) -> Iterator[int]:
     """Where one unknown regime gives way to another: just after the last row of the old one."""
     named, present, last = np.flatnonzero(results["label"] == WATCHED), NONE, 0
-    for start, end in _runs(experts := results["expert"][named]):
+    for start, end in runs(experts := results["expert"][named]):
         if end - start >= _LASTING_ROWS and experts[start] != present:
             yield from [last + 1] * (present != NONE)
             present = int(experts[start])
@@ -112,7 +109,7 @@ def scores(log: Log, is_fault: NDArray[np.bool_]) -> Scores:
     is_normal = (log.labels != NONE) & ~is_fault[log.labels]
     normal, strange = results[is_normal], results[is_fault[log.labels]]
     onsets: dict[int, list[Results]] = {}
-    for start, end in _runs(log.labels[labelled]):
+    for start, end in runs(log.labels[labelled]):
         if is_fault[code := int(log.labels[labelled[start]])]:
             onsets.setdefault(code, []).append(results[labelled[start] : labelled[end - 1] + 1])
     faults = {}

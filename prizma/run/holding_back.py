@@ -13,6 +13,7 @@ from prizma.fixed_point.formats import ceil_div
 from prizma.recordings.gather import Recordings
 from prizma.recordings.names import NONE
 from prizma.recordings.spool import Coded
+from prizma.run.runs import runs
 from prizma.spec.front_ends import FilterBank
 
 _ONE_IN = 5
@@ -37,7 +38,7 @@ class Take(NamedTuple):
 def takes_in(pieces: Iterable[Coded], shortest: int) -> list[Take]:
     takes, last = [], Take(NONE, 0, 0, NONE, NONE)
     for piece in pieces:
-        for start, end in pairwise([0, *(np.diff(piece.labels).nonzero()[0] + 1).tolist(), len(piece.labels)]):
+        for start, end in runs(piece.labels):
             label, domain = int(piece.labels[start]), int(piece.domains[start])
             take = Take(piece.recording, piece.start + start, piece.start + end, label, domain)
             if (last.recording, last.end, last.label) == (take.recording, take.start, take.label):

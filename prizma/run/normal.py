@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +12,7 @@ from prizma.errors import DataError
 from prizma.recordings.gather import Recordings
 from prizma.recordings.names import NONE, is_whole, tidy
 from prizma.recordings.spool import Coded
+from prizma.run.runs import runs
 
 _WORD = r"normal|healthy|ok|okay|good|nominal|baseline|benign|inlier|pass|no[ _-]?(fault|failure|anomaly|defect)"
 _NORMAL = re.compile(rf"({_WORD}|none)([ _.-]*\d+)?\.?", re.IGNORECASE)
@@ -72,7 +72,7 @@ def _kept(recordings: Recordings, faults: NDArray[np.bool_]) -> Iterator[Coded]:
         if not recordings.recording_names:
             yield from [block.pick(kept)] * bool(kept.any())
             continue
-        for start, end in pairwise([0, *(np.diff(kept).nonzero()[0] + 1).tolist(), len(kept)]):
+        for start, end in runs(kept):
             yield from [block.samples(start, end)] * bool(kept[start])
 
 
